@@ -58,6 +58,14 @@ def concat(tables: Iterable[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
+def with_column(table: pa.Table, name: str, column: Column | np.ndarray) -> pa.Table:
+    """The table with a column added, or replaced where it stands."""
+    column = pa.array(column) if isinstance(column, np.ndarray) else column
+    if name in table.column_names:
+        return table.set_column(table.column_names.index(name), name, column)
+    return table.append_column(name, column)
+
+
 def repeated(text: str, count: int) -> pa.DictionaryArray:
     """One text for each of so many rows."""
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([text]), safe=False)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from .columns import TIME, concat, numbers
 from .errors import NotTrainedError, StateError
+from .ordering import in_order
 from .packing import pack, unpack
 from .settings import MinerSettings, microseconds
 
@@ -82,6 +83,12 @@ class Miner(ABC, Generic[S]):
         self._waiting.append(records.take(np.arange(records.num_rows)) if waits else records)
         self._waiting_count += records.num_rows
         return {} if waits else self._release_waiting()
+
+    def updates(self, records: pa.Table) -> Iterator[Rows]:
+        """Sort records and learn them, a batch at a time so that no output is large."""
+        records, size = in_order(records), self._batch_size()
+        for start in range(0, records.num_rows, size):
+            yield self.update(records.slice(start, size))
 
     def advance(self, time: int) -> Rows:
         """Note that no record before `time` (µs) is to come, and report if a boundary passed."""
@@ -219,6 +226,9 @@ class Miner(ABC, Generic[S]):
 
     def _catch_up(self) -> None:
         """Learn the records that `learn_one` has buffered, if the model buffers any."""
+
+    def _batch_size(self) -> int:
+        return 65_536
 
     def _prefix_size(self) -> int:
         """How many records `_calibrate` needs; 0 if nothing is learned from a prefix."""

@@ -5,12 +5,13 @@ time that it asks whether it has state, and walks all loaded modules to weigh ea
 value. Together that is most of a small job's time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
 from apache_beam.transforms import userstate
 
 
@@ -22,6 +23,33 @@ class CachedOptions(PipelineOptions):
         if cls not in views:
             views[cls] = super().view_as(cls)
         return views[cls]
+
+
+class Repeater(FnApiRunner):
+    """Keeps the graph that it ran, because building one takes longer than a small round."""
+
+    graph: Any = None
+
+    def run_via_runner_api(self, pipeline_proto: Any, options: PipelineOptions) -> Any:
+        self.graph = pipeline_proto
+        return super().run_via_runner_api(pipeline_proto, options)
+
+
+_LENT: dict[int, Sequence[Any]] = {}
+
+
+@contextmanager
+def lent(values: Sequence[Any], owner: int) -> Iterator[list[Callable[[], Any]]]:
+    """Getters for a graph in this process, which give whatever their owner lends at the time."""
+    _LENT[owner] = values
+    try:
+        yield [partial(_borrow, owner, index) for index in range(len(values))]
+    finally:
+        del _LENT[owner]
+
+
+def _borrow(owner: int, index: int) -> Any:
+    return _LENT[owner][index]
 
 
 _SPECS: dict[type, Any] = {}

@@ -54,7 +54,10 @@ def commit_round(plan: Plan, staged: Staged) -> Head:
     if head := draft.check_unopposed():
         return head
     if plan.mines:
-        keys = sum(len(this.job.keys(step, manifest.streams)) for step in this.job.steps)
+        keys = sum(
+            len(this.job.keys(stage, manifest.streams)) * len(steps)
+            for stage, steps in this.job.stages.items()
+        )
         if len(staged.models) != keys:
             raise StateError(f"the runner went on with {len(staged.models)} of {keys} models")
         manifest = _with_models(manifest, draft, staged.models)

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -13,7 +13,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..algorithms import errors
 from ..transforms.parcels import by_reference
-from .beam_tuning import CachedOptions, tuned
+from .beam_tuning import CachedOptions, Repeater, lent, tuned
 
 _CLUSTER_SHARDS = 64
 _STEP = re.compile(r" \[while running '.*'\]", re.DOTALL)
@@ -65,6 +65,10 @@ def _flags_for(runner: str, unbounded: bool) -> list[str]:
     return flags
 
 
+def _same(value: Any) -> Any:
+    return value
+
+
 class Engine:
     """The runner that the flags name. By default, threads on all cores of this process.
 
@@ -89,21 +93,35 @@ class Engine:
             and direct.direct_running_mode == "in_memory"
             and not direct.direct_runner_bundle_repeat
         )
+        self._repeater = Repeater()
         if self.is_default:
             # It warns that threads gain nothing, but the kernels run without the interpreter lock.
             logging.getLogger(FnApiRunner.__module__).setLevel(logging.ERROR)
         # The error is reported once, by whoever catches it.
         logging.getLogger("apache_beam.runners.common").setLevel(logging.CRITICAL)
 
-    def submit(self, build: Callable[[beam.Pipeline], None]) -> Any:
-        with tuned(), by_reference() if self._in_process else nullcontext():
-            pipeline = beam.Pipeline(FnApiRunner() if self.is_default else None, self.options)
-            build(pipeline)
-            return pipeline.run(test_runner_api=False)
+    def submit(self, build: Callable[..., None], *values: Any) -> Any:
+        """Start the graph of `build(pipeline, *getters)`, with a getter for each value.
 
-    def run(self, build: Callable[[beam.Pipeline], None]) -> None:
+        An engine runs one graph, so in this process only the values change from run to run.
+        """
+        with tuned():
+            if not self._in_process:
+                runner = FnApiRunner() if self.is_default else None
+                return self._start(runner, build, [partial(_same, value) for value in values])
+            with by_reference(), lent(values, id(self)) as getters:
+                if self._repeater.graph is None:
+                    return self._start(self._repeater, build, getters)
+                return self._repeater.run_via_runner_api(self._repeater.graph, self.options)
+
+    def _start(self, runner: Any, build: Callable[..., None], getters: Sequence[Any]) -> Any:
+        pipeline = beam.Pipeline(runner, self.options)
+        build(pipeline, *getters)
+        return pipeline.run(test_runner_api=False)
+
+    def run(self, build: Callable[..., None], *values: Any) -> None:
         try:
-            state = self.submit(build).wait_until_finish()
+            state = self.submit(build, *values).wait_until_finish()
         except errors.DriftmineError as error:
             error.args = (_STEP.sub("", str(error)),)
             raise

@@ -25,18 +25,18 @@ def mine_and_stage(
 ) -> list[beam.PCollection]:
     """Collections of tagged items, all of which `commit` needs."""
     work = plans | "Hand out" >> beam.FlatMap(_hand_out).with_outputs(
-        *job.steps, "carried", "late", "rejected", main="cuts"
+        *job.stages, "carried", "late", "rejected", main="cuts"
     )
     records = work.cuts | "Spread" >> beam.Reshuffle() | "Load" >> beam.FlatMapTuple(_load)
-    mined = job.mine(records, {step: work[step] for step in job.steps}, work.carried)
+    mined = job.mine(records, {name: work[name] for name in job.stages}, work.carried)
     staged = []
     for name, rows in (mined.tables | {"late": work.late, "rejected": work.rejected}).items():
         if name in NAMED_VIEWS:
             staged.append(rows | f"Tag {name}" >> beam.Map(tagged, name))
         else:
             staged.append(rows | f"Stage {name}" >> beam.ParDo(StageParts(name, draft)))
-    for step, models in mined.states.items():
-        staged.append(models | f"Stage {step} models" >> beam.ParDo(StageModels(step, draft)))
+    for name, models in zip(job.stages, mined.states, strict=True):
+        staged.append(models | f"Stage {name} models" >> beam.ParDo(StageModels(draft)))
     return staged
 
 
@@ -76,20 +76,22 @@ def _load(cut: Cut, draft: Draft) -> Iterator[pa.Table]:
 
 
 def _ticks(plan: Plan) -> Iterator[Any]:
-    """A tick for each key of each step, tagged by step, that starts it from its stored model."""
+    """A tick for each key of each stage, tagged by stage, that starts it from its stored models."""
     job, root = plan.round.job, plan.round.draft.root
     saved = saved_models(root, plan.round.base.checkpoint)
     tick = Tick(
         plan.until, plan.manifest.checkpoint.final, base=(root, plan.round.draft.base_version)
     )
-    for step in job.steps:
-        stored = saved[step].stored if step in saved else {}
-        if step == SESSIONS_STEP:
-            # Open sessions are shared out anew, so that the number of shards may change.
-            for place in stored.values():
-                if (hits := stored_hits(place.under(root).read())) is not None:
-                    yield beam.pvalue.TaggedOutput("carried", hits)
-            stored = {}
-        for key in job.keys(step, plan.manifest.streams):
-            restore = stored[key].under(root) if key in stored else None
-            yield beam.pvalue.TaggedOutput(step, (key, tick._replace(restore=restore)))
+    if SESSIONS_STEP in saved:
+        # Open sessions are shared out anew, so that the number of shards may change.
+        for place in saved.pop(SESSIONS_STEP).stored.values():
+            if (hits := stored_hits(place.under(root).read())) is not None:
+                yield beam.pvalue.TaggedOutput("carried", hits)
+    for stage, steps in job.stages.items():
+        for key in job.keys(stage, plan.manifest.streams):
+            restore = {
+                step: saved[step].stored[key].under(root)
+                for step in steps
+                if step in saved and key in saved[step].stored
+            }
+            yield beam.pvalue.TaggedOutput(stage, (key, tick._replace(restore=restore)))

@@ -1,6 +1,6 @@
 """What differs between the three jobs: their reader, their records and their miners."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
@@ -25,17 +25,20 @@ from ..formats.chunks import Chunk, Reader, Split
 from ..results.manifest import Counts
 from ..results.summary import SESSIONS_STEP
 from ..transforms.clickstream import STEPS, MineSessions, MiningSettings
-from ..transforms.miners import ClusterOutputs, FindClusters, FindPatterns, PatternOutputs
+from ..transforms.miners import (
+    ClusterOutputs,
+    Collections,
+    FindClusters,
+    FindPatterns,
+    PatternOutputs,
+)
 from ..transforms.sessions import Sessionize
 from ..transforms.visitor_key import read_key
-
-Collections = dict[str, beam.PCollection]
 
 
 class Mined(NamedTuple):
     tables: Collections
-    states: Collections
-    """By step."""
+    states: list[beam.PCollection]
 
 
 @dataclass
@@ -43,7 +46,8 @@ class Job:
     options: Any
     reader: Reader
     shards: int
-    steps: ClassVar[Sequence[str]]
+    stages: ClassVar[Mapping[str, Sequence[str]]]
+    """Each stateful transform's name, with the steps whose models it holds."""
 
     @property
     def timed(self) -> bool:
@@ -72,7 +76,7 @@ class Job:
     def accepted(self, records: pa.Table) -> pa.Table:
         return records
 
-    def keys(self, step: str, streams: Sequence[str]) -> Sequence[str]:
+    def keys(self, stage: str, streams: Sequence[str]) -> Sequence[str]:
         return streams
 
     def mine(
@@ -82,7 +86,7 @@ class Job:
 
 
 class PatternsJob(Job):
-    steps = ("patterns",)
+    stages: ClassVar = {"patterns": ["patterns"]}
 
     def mine(
         self, records: beam.PCollection, ticks: Collections, carried: beam.PCollection
@@ -90,11 +94,11 @@ class PatternsJob(Job):
         found = records | FindPatterns(
             PatternSettings.part_of(self.options), ticks=ticks["patterns"]
         )
-        return Mined(_pattern_tables(found), {"patterns": found.state})
+        return Mined(_pattern_tables(found), [found.state])
 
 
 class ClustersJob(Job):
-    steps = ("clusters",)
+    stages: ClassVar = {"clusters": ["clusters"]}
 
     def mine(
         self, records: beam.PCollection, ticks: Collections, carried: beam.PCollection
@@ -102,13 +106,13 @@ class ClustersJob(Job):
         found = records | FindClusters(
             ClusterSettings.part_of(self.options), ticks=ticks["clusters"]
         )
-        return Mined(_cluster_tables(found), {"clusters": found.state})
+        return Mined(_cluster_tables(found), [found.state])
 
 
 @dataclass
 class ClickstreamJob(Job):
     key_path: str
-    steps = (SESSIONS_STEP, *STEPS)
+    stages: ClassVar = {SESSIONS_STEP: [SESSIONS_STEP], "miners": STEPS}
 
     def __getstate__(self) -> dict[str, Any]:
         """The key must never enter a job graph."""
@@ -143,8 +147,8 @@ class ClickstreamJob(Job):
     def accepted(self, records: pa.Table) -> pa.Table:
         return records.filter(pc.bit_wise_and(records["traits"], int(Trait.ACCEPTED)).cast("bool"))
 
-    def keys(self, step: str, streams: Sequence[str]) -> Sequence[str]:
-        return [str(shard) for shard in range(self.shards)] if step == SESSIONS_STEP else streams
+    def keys(self, stage: str, streams: Sequence[str]) -> Sequence[str]:
+        return [str(shard) for shard in range(self.shards)] if stage == SESSIONS_STEP else streams
 
     def mine(
         self, records: beam.PCollection, ticks: Collections, carried: beam.PCollection
@@ -155,7 +159,8 @@ class ClickstreamJob(Job):
             ticks=ticks[SESSIONS_STEP],
             carried=carried,
         )
-        found = made.sessions | MineSessions(MiningSettings.part_of(self.options), ticks=ticks)
+        settings = MiningSettings.part_of(self.options)
+        found = made.sessions | MineSessions(settings, ticks=ticks["miners"])
         tables = {
             "sessions": found.sessions,
             "categories": found.vectors.categories,
@@ -163,8 +168,7 @@ class ClickstreamJob(Job):
             **_pattern_tables(found.patterns),
             **_cluster_tables(found.clusters),
         }
-        states = {step: getattr(found, step).state for step in STEPS}
-        return Mined(tables, states | {SESSIONS_STEP: made.state})
+        return Mined(tables, [made.state, found.vectors.state])
 
 
 def _pattern_tables(found: PatternOutputs) -> Collections:

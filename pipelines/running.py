@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..algorithms.errors import SettingsError
@@ -71,7 +72,7 @@ def submit_job(options: Any, beam_flags: Sequence[str]) -> Any:
         _begin_stream(this)
         return engine.submit(lambda pipeline: build_stream(pipeline, this.job, this.draft.root))
     this, tasks = with_input(replace(this, sliced=False), files)
-    return engine.submit(lambda pipeline: build_round(pipeline, this, tasks))
+    return engine.submit(partial(build_round, this.job), this, tasks, this.draft)
 
 
 def _run_batch(engine: Engine, this: Round, files: Sequence[Any], head: Head | None) -> Head:
@@ -122,7 +123,7 @@ def _follow(engine: Engine, job: Job, head: Head, on_commit: Callable[[Head], No
 
 def _run_round(engine: Engine, this: Round, tasks: Sequence[Task]) -> Head:
     try:
-        engine.run(lambda pipeline: build_round(pipeline, this, tasks))
+        engine.run(partial(build_round, this.job), this, tasks, this.draft)
     except Exception:
         # The winner of a race removes the loser's files, which shows up as any kind of error.
         if not this.draft.check_unopposed():

@@ -165,9 +165,6 @@ class Draft:
         ]
         return cls(root, max(earlier, default=0) + 1, _summary_version(root))
 
-    def itself(self) -> "Draft":
-        return self
-
     def path(self, name: str, owner: str | None = None) -> str:
         return f"{STATE}/{self.number:08d}-{owner or self.run}-{name}"
 

@@ -12,7 +12,7 @@ from apache_beam.transforms.window import GlobalWindow
 from apache_beam.utils.timestamp import MIN_TIMESTAMP, Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
-from ..algorithms.columns import TEXT, TIME, repeated, whole
+from ..algorithms.columns import TEXT, TIME, repeated, whole, with_column
 from ..algorithms.errors import InputError
 from ..algorithms.hits.streams import ONLY_STREAM
 from ..formats.times import parse_times
@@ -149,12 +149,6 @@ def _table(rows: list[dict[str, Any]]) -> pa.Table:
         except (pa.ArrowException, OverflowError) as error:
             raise InputError(f"the rows' `{name}` values do not form a column: {error}") from None
     return pa.table(columns)
-
-
-def with_column(table: pa.Table, name: str, column: Any) -> pa.Table:
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, column)
-    return table.append_column(name, column)
 
 
 def text(column: pa.ChunkedArray, missing: str) -> pa.ChunkedArray | pa.Array:

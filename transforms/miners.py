@@ -10,7 +10,7 @@ a multiple of `release_every`, so Beam timestamps must be the records' own times
 given. A record that comes after its time was released goes to the `late` output.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -19,11 +19,10 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..algorithms.columns import TEXT, whole
+from ..algorithms.columns import TEXT, whole, with_column
 from ..algorithms.errors import InputError
 from ..algorithms.grouping import split_by
-from ..algorithms.miner import LABELS, Miner, Rows
-from ..algorithms.ordering import in_order
+from ..algorithms.miner import LABELS, Miner
 from ..algorithms.pstream.model import PStream
 from ..algorithms.pstream.settings import ClusterSettings
 from ..algorithms.segments.model import CosineSegments
@@ -34,19 +33,23 @@ from ..algorithms.settings import MinerSettings, microseconds, parse_duration
 from ..algorithms.tdmcs.model import TDMCS
 from ..algorithms.tdmcs.settings import PatternSettings
 from . import metrics
-from .elements import Composite, ToBatches, required, with_column
+from .elements import Composite, ToBatches, required
+from .feeding import drive_alone
 from .ordered import Message, ReleaseInOrder, records_messages
 
 S = TypeVar("S", bound=MinerSettings)
 
-_FEED_ROWS = 65_536
+Collections = dict[str, beam.PCollection]
 
 
-class _Mine(Composite, Generic[S]):
-    _miner: ClassVar[type[Miner[Any]]]
-    _outputs: ClassVar[tuple[str, ...]]
+class Mine(Composite, Generic[S]):
+    """A stateful step with one miner."""
+
+    step: ClassVar[str]
+    outputs: ClassVar[tuple[str, ...]]
+    shows_current: ClassVar[bool] = False
+    miner: ClassVar[type[Miner[Any]]]
     _bare: ClassVar[str | None] = None
-    _always_current: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -57,49 +60,43 @@ class _Mine(Composite, Generic[S]):
         **options: Any,
     ) -> None:
         super().__init__()
-        self._settings = self._miner.settings_type.with_options(settings, options)
+        self._settings = self.miner.settings_type.with_options(settings, options)
         self._slice, self._ticks = parse_duration(release_every), ticks
 
     @staticmethod
-    def _conform(records: pa.Table) -> pa.Table:
+    def conform(records: pa.Table) -> pa.Table:
         raise NotImplementedError
 
-    def _mine(self, elements: beam.PCollection) -> dict[str, beam.PCollection]:
-        return (
-            elements
-            | "To batches" >> ToBatches(self._conform, self._bare)
-            | "Key by stream" >> beam.FlatMap(_stream_messages)
-            | "Mine"
-            >> ReleaseInOrder(
-                partial(self._miner, self._settings),
-                _feed,
-                self._outputs,
-                microseconds(self._slice),
-                self._ticks,
-                self._always_current,
-            )
+    @staticmethod
+    def named(out: Collections) -> Any:
+        """The step's outputs, with `late` and `state`, as the tuple that users get."""
+        raise NotImplementedError
+
+    def expand(self, elements: beam.PCollection) -> Any:
+        release = ReleaseInOrder(
+            {self.step: partial(self.miner, self._settings)},
+            partial(drive_alone, shows_current=self.shows_current),
+            self.outputs,
+            microseconds(self._slice),
+            self._ticks,
         )
+        return self.named(by_stream(elements, self.conform, self._bare) | "Mine" >> release)
+
+
+def by_stream(
+    elements: beam.PCollection, conform: Callable[[pa.Table], pa.Table], bare: str | None = None
+) -> beam.PCollection:
+    """Tables or rows as the messages of a stateful step that is keyed by stream."""
+    return (
+        elements
+        | "To batches" >> ToBatches(conform, bare)
+        | "Key by stream" >> beam.FlatMap(_stream_messages)
+    )
 
 
 def _stream_messages(records: pa.Table) -> Iterator[Message]:
     for stream, part in split_by(records, records["stream"]):
         yield from records_messages(stream, part)
-
-
-def _feed(miner: Miner[Any], records: pa.Table) -> Iterator[Rows]:
-    records, size = in_order(records), _feed_rows(miner.settings)
-    for start in range(0, records.num_rows, size):
-        yield miner.update(records.slice(start, size))
-
-
-def _feed_rows(settings: Any) -> int:
-    """How many records to learn at a time, so that one batch of output stays small."""
-    if isinstance(settings, PatternSettings):
-        return min(32 * settings.report_step, 1_000_000)
-    if isinstance(settings, ClusterSettings):
-        # As printed, P-Stream may store every cluster at every tuple.
-        return 2_000 if settings.preset == "paper" else 24_000
-    return _FEED_ROWS
 
 
 def _with_vectors(records: pa.Table) -> pa.Table:
@@ -122,25 +119,25 @@ class VectorOutputs(NamedTuple):
     state: beam.PCollection
 
 
-class ClickVectors(_Mine[VectorSettings]):
+class ClickVectors(Mine[VectorSettings]):
     """Numbers each stream's sessions in closing order, and counts their hits by page category.
 
     Input: the sessions of `Sessionize`. Options: `category=["NAME=GLOB", ...]`, or
     `max_categories` to learn from the first 2,000 sessions, which wait until then.
     """
 
-    _miner = ClickVectorizer
-    _outputs = (LABELS, "categories", "current_categories")
-    _always_current = True
+    step, miner = "vectors", ClickVectorizer
+    outputs = (LABELS, "categories", "current_categories")
+    shows_current = True
 
     @staticmethod
-    def _conform(records: pa.Table) -> pa.Table:
+    def conform(records: pa.Table) -> pa.Table:
         for name in ("pages", "page_hits", "hits"):
             required(records, name)
         return records
 
-    def expand(self, sessions: beam.PCollection) -> VectorOutputs:
-        out = self._mine(sessions)
+    @staticmethod
+    def named(out: Collections) -> VectorOutputs:
         return VectorOutputs(out[LABELS], out["current_categories"], out["late"], out["state"])
 
 
@@ -153,20 +150,20 @@ class SegmentOutputs(NamedTuple):
     state: beam.PCollection
 
 
-class FindSegments(_Mine[SegmentSettings]):
+class FindSegments(Mine[SegmentSettings]):
     """Groups count vectors by cosine similarity.
 
     Input: records with a `vector`, or bare lists of numbers. Options: those of `CosineSegments`.
     """
 
-    _miner = CosineSegments
-    _outputs = (LABELS, "segments", "current_segments")
+    step, miner = "segments", CosineSegments
+    outputs = (LABELS, "segments", "current_segments")
     _bare = "vector"
-    _always_current = True
-    _conform = staticmethod(_with_vectors)
+    shows_current = True
+    conform = staticmethod(_with_vectors)
 
-    def expand(self, records: beam.PCollection) -> SegmentOutputs:
-        out = self._mine(records)
+    @staticmethod
+    def named(out: Collections) -> SegmentOutputs:
         return SegmentOutputs(out[LABELS], out["current_segments"], out["late"], out["state"])
 
 
@@ -180,19 +177,19 @@ class PatternOutputs(NamedTuple):
     state: beam.PCollection
 
 
-class FindPatterns(_Mine[PatternSettings]):
+class FindPatterns(Mine[PatternSettings]):
     """Reports the closed frequent itemsets of a decaying sliding window (TDMCS).
 
     Input: records with `items`, or sessions with `pages`, or bare lists of items.
     Options: those of `TDMCS`.
     """
 
-    _miner = TDMCS
-    _outputs = ("patterns", "current_patterns")
+    step, miner = "patterns", TDMCS
+    outputs = ("patterns", "current_patterns")
     _bare = "items"
 
     @staticmethod
-    def _conform(records: pa.Table) -> pa.Table:
+    def conform(records: pa.Table) -> pa.Table:
         is_session = "pages" in records.column_names and "items" not in records.column_names
         name = "pages" if is_session else "items"
         items = required(records, name)
@@ -209,8 +206,8 @@ class FindPatterns(_Mine[PatternSettings]):
             "items", items
         )
 
-    def expand(self, records: beam.PCollection) -> PatternOutputs:
-        out = self._mine(records)
+    @staticmethod
+    def named(out: Collections) -> PatternOutputs:
         return PatternOutputs(out["patterns"], out["current_patterns"], out["late"], out["state"])
 
 
@@ -227,28 +224,28 @@ class ClusterOutputs(NamedTuple):
     state: beam.PCollection
 
 
-class FindClusters(_Mine[ClusterSettings]):
+class FindClusters(Mine[ClusterSettings]):
     """Clusters uncertain tuples and notices when they shift (P-Stream).
 
     Input: records with a `vector` and optionally a `probability`, or bare lists of numbers.
     Options: those of `PStream`.
     """
 
-    _miner = PStream
-    _outputs = (LABELS, "models", "snapshots", "current_snapshots")
+    step, miner = "clusters", PStream
+    outputs = (LABELS, "models", "snapshots", "current_snapshots")
     _bare = "vector"
 
     @staticmethod
-    def _conform(records: pa.Table) -> pa.Table:
+    def conform(records: pa.Table) -> pa.Table:
         if "probability" in records.column_names:
             probability = records["probability"].cast(pa.float64()).fill_null(1.0)
             records = with_column(records, "probability", probability)
         return _with_vectors(records)
 
-    def expand(self, records: beam.PCollection) -> ClusterOutputs:
-        out = self._mine(records)
+    @staticmethod
+    def named(out: Collections) -> ClusterOutputs:
         _ = out["models"] | "Count changes" >> beam.Map(_count_model_changes)
-        return ClusterOutputs(*(out[name] for name in (*self._outputs, "late", "state")))
+        return ClusterOutputs(*(out[name] for name in (*FindClusters.outputs, "late", "state")))
 
 
 def _count_model_changes(models: pa.Table) -> None:

@@ -1,10 +1,10 @@
-"""The stateful step that holds a model for each key and feeds it records in order."""
+"""The stateful step that holds the models of each key and feeds them records in order."""
 
 import json
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import pyarrow as pa
@@ -14,33 +14,24 @@ from apache_beam.transforms.timeutil import TimeDomain
 
 from ..algorithms.columns import concat, numbers, repeated
 from ..algorithms.errors import DriftmineError
-from ..algorithms.miner import Miner, Rows
+from ..algorithms.miner import Miner
 from ..results.store import unless_superseded
 from . import direct_holds, metrics
 from .elements import Composite
-from .overlap import ahead
+from .feeding import Ending, Machine, Models, Program
 from .parcels import in_pieces, of_tables, unwrap, wrap
 from .ticks import END, Pace, Tick, arm_by, lag_after, reached
 
 # Far below Dataflow's limit of 80 MB for one state value.
 _STATE_VALUE_BYTES = 4 << 20
-_WORTH_A_THREAD = 10_000
+_OFFSET_BITS = 40
 
-
-class Machine(Protocol):
-    """The stream interface of `Miner` and `Sessionizer`."""
-
-    def update(self, records: pa.Table) -> Rows: ...
-    def advance(self, time: int) -> Rows: ...
-    def next_boundary(self) -> int | None: ...
-    def finish(self) -> Rows: ...
-    def current(self) -> Rows: ...
-    def describe(self) -> dict[str, Any]: ...
-    def to_bytes(self) -> bytes: ...
-    def from_bytes(self, data: bytes) -> "Machine": ...
+Makers = Mapping[str, Callable[[], Machine]]
+"""What makes a new model, by step."""
 
 
 class SavedModel(NamedTuple):
+    step: str
     key: str
     data: bytes
     description: str
@@ -76,10 +67,10 @@ def _nothing(_: Message) -> list[Message]:
 
 
 class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
-    """Buffers each key's records in a bag, and gives them to its model when one timer fires.
+    """Buffers each key's records in a bag, and gives them to its models when one timer fires.
 
     The timer is set to the earliest time at which something is due, and re-armed after it fires.
-    The model is read and written once for each firing, never for each element.
+    The models are read and written once for each firing, never for each element.
     """
 
     BUFFER = userstate.BagStateSpec(
@@ -95,15 +86,8 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
     FRONTIER = userstate.ReadModifyWriteStateSpec("frontier", coders.VarIntCoder())
     RELEASE = userstate.TimerSpec("release", TimeDomain.WATERMARK)
 
-    def __init__(
-        self,
-        create: Callable[[], Machine],
-        feed: Callable[[Machine, pa.Table], Iterable[Rows]],
-        pace: Pace,
-        always_current: bool,
-    ) -> None:
-        self._create, self._feed = create, feed
-        self._pace, self._always_current = pace, always_current
+    def __init__(self, makers: Makers, program: Program, pace: Pace) -> None:
+        self._makers, self._program, self._pace = makers, program, pace
 
     def process(
         self,
@@ -132,13 +116,13 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
         if now is None:
             return
         entries, is_last = list(map(_Entry._make, buffer.read())), now >= self._pace.end
-        held = b"".join(piece for _, piece in sorted(model.read()))
+        held = self._held(model)
         if frontier.read() == END:
             raise RuntimeError(f"the runner gave {key!r} records after the end of its input")
         if self._pace.ticked:
             ready = [e for e in entries if is_last or self._pace.due(e.arrived) <= now]
             kept = [e for e in entries if not is_last and self._pace.due(e.arrived) > now]
-            machine = yield from self._by_tick(key, ready, held)
+            models = yield from self._by_tick(key, ready, held)
         else:
             tick = self._pace.by_watermark(now)
             records, late, early = _parted(entries, frontier.read(), tick.until)
@@ -148,8 +132,8 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
             if late is not None:
                 metrics.count("late", late.num_rows)
                 yield beam.pvalue.TaggedOutput("late", late)
-            machine = self._machine(held)
-            yield from self._run(key, machine, records, tick)
+            models = self._models(held)
+            yield from self._run(key, models, records, tick)
             if tick.until is not None:
                 frontier.write(max(tick.until, frontier.read() or tick.until))
 
@@ -160,70 +144,73 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
             return
         for entry in kept:
             buffer.add(tuple(entry))
-        boundary = self._pace.due_for(machine.next_boundary() if machine else None)
-        arm_by(min([boundary, *(self._pace.due(e.arrived, e.earliest) for e in kept)]), due, timer)
-        data = machine.to_bytes() if machine else b""
-        metrics.note_state_size(len(data))
-        for start in range(0, len(data), _STATE_VALUE_BYTES):
-            model.add((start, data[start : start + _STATE_VALUE_BYTES]))
+        times = [self._pace.due_for(machine.next_boundary()) for machine in models.values()]
+        times += [self._pace.due(e.arrived, e.earliest) for e in kept]
+        arm_by(min(times, default=self._pace.end), due, timer)
+        for number, machine in enumerate(models.values()):
+            data = machine.to_bytes()
+            metrics.note_state_size(len(data))
+            for start in range(0, len(data), _STATE_VALUE_BYTES):
+                model.add(
+                    (number << _OFFSET_BITS | start, data[start : start + _STATE_VALUE_BYTES])
+                )
+
+    def _held(self, model: Any) -> dict[str, bytes]:
+        pieces = sorted(model.read())
+        return {
+            step: b"".join(piece for place, piece in pieces if place >> _OFFSET_BITS == number)
+            for number, step in enumerate(self._makers)
+        }
 
     def _by_tick(
-        self, key: str, entries: list[_Entry], held: bytes
-    ) -> Generator[Any, None, Machine | None]:
+        self, key: str, entries: list[_Entry], held: dict[str, bytes]
+    ) -> Generator[Any, None, Models]:
         tick = next((Tick.decode(entry.data) for entry in entries if entry.is_tick), None)
         if tick is None and entries:
             raise RuntimeError(f"the runner gave {key!r} records after the tick of their round")
-        if tick is None:
-            return None
-        if tick.restore is None:
-            held = b""
-        elif (len(held), zlib.crc32(held)) != (tick.restore.size, tick.restore.checksum):
-            # The job is new, or the runner has gone back to a checkpoint. The commit is right.
-            held = b""
-            with unless_superseded(*tick.base) if tick.base else nullcontext():
-                held = tick.restore.read()
-            if not held:
-                return None
-        machine = self._machine(held)
-        yield from self._run(key, machine, _parted(entries, None, None)[0], tick)
-        data, description = machine.to_bytes(), json.dumps(machine.describe())
-        metrics.note_state_size(len(data))
-        yield beam.pvalue.TaggedOutput(
-            "state", SavedModel(key, data, description, machine.next_boundary())
-        )
-        return machine
+        committed = None if tick is None else _committed(tick, held)
+        if tick is None or committed is None:
+            return {}
+        models = self._models(committed)
+        yield from self._run(key, models, _parted(entries, None, None)[0], tick)
+        for step, machine in models.items():
+            data, description = machine.to_bytes(), json.dumps(machine.describe())
+            metrics.note_state_size(len(data))
+            yield beam.pvalue.TaggedOutput(
+                "state", SavedModel(step, key, data, description, machine.next_boundary())
+            )
+        return models
 
-    def _machine(self, data: bytes) -> Machine:
-        return self._create().from_bytes(data) if data else self._create()
+    def _models(self, stored: dict[str, bytes]) -> Models:
+        return {
+            step: make().from_bytes(stored[step]) if stored.get(step) else make()
+            for step, make in self._makers.items()
+        }
 
-    def _run(
-        self, key: str, machine: Machine, records: pa.Table | None, tick: Tick
-    ) -> Iterator[Any]:
-        made = _naming_stream(key, machine, self._rows(machine, records, tick))
-        is_long = records is not None and records.num_rows > _WORTH_A_THREAD
-        for rows in ahead(made) if is_long else made:
-            for name, table in rows.items():
-                if table.num_rows:
-                    yield beam.pvalue.TaggedOutput(name, _with_stream(table, key))
-
-    def _rows(self, machine: Machine, records: pa.Table | None, tick: Tick) -> Iterator[Rows]:
-        if records is not None:
-            yield from self._feed(machine, records)
-        if tick.final:
-            yield machine.finish()
-        elif tick.until is not None:
-            yield machine.advance(tick.until)
-        if self._pace.ticked or (self._always_current and (records is not None or tick.final)):
-            yield {f"current_{name}": table for name, table in machine.current().items()}
+    def _run(self, key: str, models: Models, records: pa.Table | None, tick: Tick) -> Iterator[Any]:
+        ending = Ending(tick.until, tick.final, self._pace.ticked)
+        try:
+            for rows in self._program(models, records, ending):
+                for name, table in rows.items():
+                    if table.num_rows:
+                        yield beam.pvalue.TaggedOutput(name, _with_stream(table, key))
+        except DriftmineError as error:
+            if not any(isinstance(machine, Miner) for machine in models.values()):
+                raise
+            raise type(error)(f"stream {key}: {error}") from None
 
 
-def _naming_stream(key: str, machine: Machine, rows: Iterator[Rows]) -> Iterator[Rows]:
-    try:
-        yield from rows
-    except DriftmineError as error:
-        if not isinstance(machine, Miner):
-            raise
-        raise type(error)(f"stream {key}: {error}") from None
+def _committed(tick: Tick, held: dict[str, bytes]) -> dict[str, bytes] | None:
+    """The models that the tick names, or None if a later commit has removed them."""
+    with unless_superseded(*tick.base) if tick.base else nullcontext():
+        # Held ones differ if the job is new, or if the runner has gone back to a checkpoint.
+        return {
+            step: held[step]
+            if (len(held[step]), zlib.crc32(held[step])) == (stored.size, stored.checksum)
+            else stored.read()
+            for step, stored in (tick.restore or {}).items()
+        }
+    return None
 
 
 def _parted(
@@ -253,23 +240,22 @@ def _with_stream(table: pa.Table, key: str) -> pa.Table:
 
 
 class ReleaseInOrder(Composite):
-    """Runs a model for each key over `records_messages` elements, and outputs its tables by name.
+    """Runs each key's models over `records_messages` elements, and outputs their tables by name.
 
     Besides `outputs` there are `late` (tables) and `state` (`SavedModel`).
     """
 
     def __init__(
         self,
-        create: Callable[[], Machine],
-        feed: Callable[[Any, pa.Table], Iterable[Rows]],
+        makers: Makers,
+        program: Program,
         outputs: Sequence[str],
         slice_micros: int,
         ticks: beam.PCollection | None = None,
-        always_current: bool = False,
     ) -> None:
         super().__init__()
-        self._create, self._feed, self._outputs = create, feed, outputs
-        self._slice_micros, self._ticks, self._always_current = slice_micros, ticks, always_current
+        self._makers, self._program, self._outputs = makers, program, outputs
+        self._slice_micros, self._ticks = slice_micros, ticks
 
     def expand(self, messages: beam.PCollection) -> dict[str, beam.PCollection]:
         direct_holds.install()
@@ -284,7 +270,7 @@ class ReleaseInOrder(Composite):
         pace = Pace(
             self._slice_micros, messages.is_bounded, self._ticks is not None, lag_after(messages)
         )
-        release = _ReleaseInOrder(self._create, self._feed, pace, self._always_current)
+        release = _ReleaseInOrder(self._makers, self._program, pace)
         names = [*self._outputs, "late"]
         tagged = messages | "Release" >> beam.ParDo(release).with_outputs(*names, "state")
         return {name: of_tables(tagged[name]) for name in names} | {"state": tagged.state}

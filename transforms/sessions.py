@@ -12,16 +12,17 @@ import pyarrow as pa
 from apache_beam.utils.timestamp import Duration, Timestamp
 from apache_beam.utils.windowed_value import PaneInfoTiming
 
-from ..algorithms.columns import concat, numbers
+from ..algorithms.columns import concat, numbers, with_column
 from ..algorithms.grouping import dense_keys, split_by
-from ..algorithms.miner import Rows
 from ..algorithms.sessions.probability import existence_probability
 from ..algorithms.sessions.sessionizer import Sessionizer
 from ..algorithms.sessions.sessions import Probability, close_inner_sessions
 from ..algorithms.sessions.settings import SessionSettings
 from ..algorithms.sessions.traits import HITS, Trait
 from ..algorithms.settings import microseconds, parse_duration
-from .elements import Composite, ToBatches, required, text, with_column
+from ..results.summary import SESSIONS_STEP
+from .elements import Composite, ToBatches, required, text
+from .feeding import drive_alone
 from .ordered import Message, ReleaseInOrder, records_messages
 from .parcels import in_pieces, unwrap, wrap
 
@@ -90,8 +91,8 @@ class Sessionize(Composite):
             carried = self._carried | "Shard carried" >> beam.FlatMap(_shard_messages, self._shards)
             edges = (edges, carried) | "Add carried" >> beam.Flatten()
         stitched = edges | "Stitch" >> ReleaseInOrder(
-            partial(Sessionizer, self._settings, self._probability),
-            _feed,
+            {SESSIONS_STEP: partial(Sessionizer, self._settings, self._probability)},
+            drive_alone,
             ["sessions"],
             microseconds(self._slice),
             self._ticks,
@@ -172,7 +173,3 @@ class _CloseInner(beam.DoFn):
 
 def _parcels(sessions: pa.Table) -> Iterator[bytes]:
     return map(wrap, in_pieces(sessions))
-
-
-def _feed(sessionizer: Sessionizer, hits: pa.Table) -> Iterator[Rows]:
-    yield sessionizer.update(hits)

@@ -23,7 +23,7 @@ _DEEPEST = 200
 
 
 class Tick(NamedTuple):
-    """Has one key mine the records of one round, and hand over its model for the commit.
+    """Has one key mine the records of one round, and hand over its models for the commit.
 
     A round's records and ticks share one Beam timestamp, which need not be any record's time.
     """
@@ -31,8 +31,8 @@ class Tick(NamedTuple):
     until: int | None = None
     """No record before this time (µs) is still to come."""
     final: bool = False
-    restore: Stored | None = None
-    """The committed model to go on from."""
+    restore: dict[str, Stored] | None = None
+    """The committed models to go on from, by step."""
     base: tuple[str, str | None] | None = None
     """The output and the version of it that the round follows."""
 
@@ -42,7 +42,8 @@ class Tick(NamedTuple):
     @classmethod
     def decode(cls, data: bytes) -> "Tick":
         until, final, restore, base = json.loads(data)
-        return cls(until, final, restore and Stored(*restore), base and tuple(base))
+        restore = {step: Stored(*place) for step, place in (restore or {}).items()}
+        return cls(until, final, restore, base and tuple(base))
 
 
 def lag_after(*collections: beam.PCollection) -> int:

@@ -32,8 +32,8 @@ class _Stage(beam.DoFn):
     Only what a finished bundle outputs is committed, so a retry doubles nothing.
     """
 
-    def __init__(self, name: str, draft: Callable[[], Draft]) -> None:
-        self._name, self._draft = name, draft
+    def __init__(self, draft: Callable[[], Draft]) -> None:
+        self._draft = draft
 
     def add(self, element: Any) -> int:
         """Take an element, and give the bytes gathered."""
@@ -62,6 +62,10 @@ class _Stage(beam.DoFn):
 class StageParts(_Stage):
     """Writes a table's rows to staged Avro files, and outputs `("part", Part)` for each."""
 
+    def __init__(self, name: str, draft: Callable[[], Draft]) -> None:
+        super().__init__(draft)
+        self._name = name
+
     def start_bundle(self) -> None:
         super().start_bundle()
         self._writer = PartWriter(self._name)
@@ -75,7 +79,7 @@ class StageParts(_Stage):
 
 
 class StageModels(_Stage):
-    """Writes a step's models, many to a file, and outputs `("model", StoredModel)` for each."""
+    """Writes models, many to a file, and outputs `("model", StoredModel)` for each."""
 
     def start_bundle(self) -> None:
         super().start_bundle()
@@ -92,4 +96,4 @@ class StageModels(_Stage):
         places = store_together(draft.root, draft.new_path("models"), (m.data for m in models))
         for model, place in zip(models, places, strict=True):
             description = json.loads(model.description)
-            yield "model", StoredModel(self._name, model.key, place, description, model.due)
+            yield "model", StoredModel(model.step, model.key, place, description, model.due)

@@ -219,6 +219,10 @@ class PStream(Miner[ClusterSettings]):
     def _report(self) -> Rows:
         return {"snapshots": self._current_tiers().snapshot()}
 
+    def _batch_size(self) -> int:
+        # As printed, P-Stream may store every cluster at every tuple.
+        return 2_000 if self.settings.preset == "paper" else 24_000
+
     def _state(self) -> dict[str, Any]:
         return {
             "layout": self._layout,

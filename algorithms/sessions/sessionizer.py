@@ -1,5 +1,6 @@
 """Sessions of a stream of hits, closed as time passes."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import pyarrow as pa
@@ -31,6 +32,9 @@ class Sessionizer:
         """Take hits, in any order."""
         self.hits = records if self.hits is None else concat([self.hits, records])
         return {}
+
+    def updates(self, records: pa.Table) -> Iterator[Rows]:
+        yield self.update(records)
 
     def advance(self, time: int) -> Rows:
         """Give the sessions that close before `time` (µs), all hits before which have come."""

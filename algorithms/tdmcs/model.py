@@ -211,6 +211,9 @@ class TDMCS(Miner[PatternSettings]):
         self._pieces = (join(self._pieces, self.settings.window),)
         return self._pieces[0]
 
+    def _batch_size(self) -> int:
+        return min(32 * self.settings.report_step, 1_000_000)
+
     def _state(self) -> dict[str, Any]:
         if not self._pieces:
             return {}
