@@ -58,12 +58,17 @@ def concat(tables: Iterable[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive")
 
 
-def with_column(table: pa.Table, name: str, column: Column | np.ndarray) -> pa.Table:
-    """The table with a column added, or replaced where it stands."""
-    column = pa.array(column) if isinstance(column, np.ndarray) else column
-    if name in table.column_names:
-        return table.set_column(table.column_names.index(name), name, column)
-    return table.append_column(name, column)
+def with_columns(table: pa.Table, **columns: Column | np.ndarray) -> pa.Table:
+    """The table with columns added, or replaced where they stand."""
+    for name, values in columns.items():
+        column = pa.array(values) if isinstance(values, np.ndarray) else values
+        place = table.schema.get_field_index(name)
+        table = (
+            table.append_column(name, column)
+            if place < 0
+            else table.set_column(place, name, column)
+        )
+    return table
 
 
 def repeated(text: str, count: int) -> pa.DictionaryArray:

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .columns import Column, numbers, ragged, read_only, whole
-from .compiled import kernel
+from .compiled import borrowing_kernel, kernel
+
+_SPREAD = 0x5851F42D4C957F2D
 
 
 @kernel
@@ -25,6 +27,35 @@ def _counting_sort(keys: np.ndarray, key_count: int) -> tuple[np.ndarray, np.nda
     return order, offsets[: key_count + 1]
 
 
+@borrowing_kernel
+def _number(values: np.ndarray, slots: np.ndarray, keys: np.ndarray, distinct: np.ndarray) -> int:
+    """How many values are distinct, or -1 if they fill half of the hash table `slots`."""
+    count, mask = 0, len(slots) - 1
+    for row, value in enumerate(values):
+        place = (value ^ value >> 32) * _SPREAD >> 32 & mask
+        while slots[place] and distinct[slots[place] - 1] != value:
+            place = (place + 1) & mask
+        if not slots[place]:
+            if 2 * count > mask:
+                return -1
+            distinct[count] = value
+            count += 1
+            slots[place] = count
+        keys[row] = slots[place] - 1
+    return count
+
+
+def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each integer's number among the distinct ones in order of appearance, and those integers."""
+    wide = read_only(values.view(np.int64) if values.itemsize == 8 else values.astype(np.int64))
+    keys, distinct = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
+    # A small table stays in the cache, and most columns have few values for their length.
+    size = 1 << (len(values) // 2).bit_length()
+    while (count := _number(wide, np.zeros(size, np.int32), keys, distinct)) < 0:
+        size *= 4
+    return read_only(keys), distinct[:count].astype(values.dtype)
+
+
 def group_rows(keys: np.ndarray, key_count: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows in stable order of their keys (0 to key_count - 1), and where each key begins."""
     return _counting_sort(read_only(keys.astype(np.int32, copy=False)), key_count)
@@ -32,7 +63,12 @@ def group_rows(keys: np.ndarray, key_count: int) -> tuple[np.ndarray, np.ndarray
 
 def dense_keys(values: Column | np.ndarray) -> tuple[np.ndarray, pa.Array]:
     """Each value's number among the distinct values, and those values."""
-    array = pa.array(values) if isinstance(values, np.ndarray) else whole(values)
+    if isinstance(values, np.ndarray) or (
+        pa.types.is_integer(values.type) and not values.null_count
+    ):
+        keys, distinct = numbered(values if isinstance(values, np.ndarray) else numbers(values))
+        return keys, pa.array(distinct)
+    array = whole(values)
     encoded = _trimmed(array) if pa.types.is_dictionary(array.type) else array.dictionary_encode()
     return numbers(encoded.indices), encoded.dictionary
 
@@ -59,10 +95,12 @@ def _trimmed(array: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type):
         if len(array.dictionary) == 1 and len(array) > array.null_count:
             return array
-        used = pc.dictionary_encode(array.indices)
-        return pa.DictionaryArray.from_arrays(
-            used.indices, array.dictionary.take(used.dictionary), safe=False
-        )
+        if array.null_count:
+            used = pc.dictionary_encode(array.indices)
+            codes, entries = used.indices, used.dictionary
+        else:
+            codes, entries = numbered(numbers(array.indices))
+        return pa.DictionaryArray.from_arrays(codes, array.dictionary.take(entries), safe=False)
     if pa.types.is_list(array.type) and pa.types.is_dictionary(array.type.value_type):
         offsets, values = ragged(array)
         return pa.ListArray.from_arrays(offsets, _trimmed(values))
@@ -72,5 +110,7 @@ def _trimmed(array: pa.Array) -> pa.Array:
 def alphabetical(column: Column) -> tuple[np.ndarray, pa.Array]:
     """Each text's rank among the distinct texts, and those texts in order."""
     keys, texts = dense_keys(column)
+    if len(texts) == 1:
+        return keys, texts
     ranks = numbers(pc.rank(texts, tiebreaker="dense")).astype(np.int32) - 1
     return read_only(ranks[keys]), pc.unique(texts).sort()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from .columns import TIME, concat, numbers
+from .columns import TIME, concat, numbers, with_columns
 from .errors import NotTrainedError, StateError
 from .ordering import in_order
 from .packing import pack, unpack
@@ -200,9 +200,8 @@ class Miner(ABC, Generic[S]):
         rows = self._stamp(rows, times)
         if labels is not None:
             positions = np.arange(self._position - records.num_rows, self._position) + 1
-            columns = dict(zip(records.column_names, records.columns, strict=True))
-            columns |= dict(zip(labels.column_names, labels.columns, strict=True))
-            rows[LABELS] = pa.table(columns | {"position": positions})
+            columns = dict(zip(labels.column_names, labels.columns, strict=True))
+            rows[LABELS] = with_columns(records, **columns | {"position": positions})
         return rows
 
     def _report_once(self) -> Rows:

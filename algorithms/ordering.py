@@ -22,10 +22,16 @@ def in_order(records: pa.Table) -> pa.Table:
     keys = numbers(records[leading])
     if np.all(keys[1:] > keys[:-1]):
         return records
-    records = records.combine_chunks()
+    records, order = records.combine_chunks(), np.argsort(keys, kind="stable")
     content = [name for name in _CONTENT if name in records.column_names and leading == "time"]
-    columns = {leading: keys} | {name: _sortable(records[name]) for name in content}
-    return records.take(pc.sort_indices(pa.table(columns), [(n, "ascending") for n in columns]))
+    is_tied = np.append(np.diff(keys[order]) == 0, False)
+    is_tied |= np.roll(is_tied, 1)
+    if content and is_tied.any():
+        tied = order[is_tied]
+        columns = {leading: keys[tied]} | {n: _sortable(records[n].take(tied)) for n in content}
+        by_content = pc.sort_indices(pa.table(columns), [(n, "ascending") for n in columns])
+        order[is_tied] = tied[numbers(by_content)]
+    return records.take(order)
 
 
 def _sortable(column: Column) -> Column:

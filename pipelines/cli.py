@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from ..algorithms.errors import DriftmineError, SettingsError
-from .process import take_over, without_cloud_connectors
+from .process import after_imports, take_over, without_cloud_connectors
 
 
 class Command(NamedTuple):
@@ -126,7 +126,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if is_own_process and extra == [[]]:
             with without_cloud_connectors():
                 import_module("apache_beam")
-        _load(COMMANDS[name].run)(settings, *extra)
+        run = _load(COMMANDS[name].run)
+        if is_own_process:
+            after_imports()
+        run(settings, *extra)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has all it wants.

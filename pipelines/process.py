@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +26,9 @@ def take_over() -> None:
     # Arrow, Beam and Numba import these wherever they are installed, which takes a second.
     sys.meta_path.insert(0, _Absent("pandas", "scipy"))
     # Imports make many objects and no garbage, and the data is in arrays.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(1_000_000, 50, 100)
+    # Else Arrow gives its free memory back at once, and has to fault it in again.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")
     atexit.register(gc.freeze)
     # Else each large array is mapped anew, and the system spends a fifth of a job on its pages.
     if tune := getattr(ctypes.CDLL(None), "mallopt", None):
@@ -33,11 +36,16 @@ def take_over() -> None:
         tune(_MMAP_THRESHOLD, 32 << 20)
 
 
+def after_imports() -> None:
+    """Spare the collector from ever looking at the code that has been loaded."""
+    gc.freeze()
+
+
 def release_memory() -> None:
     """Between the phases of a long job, whose allocators would each keep their own peak."""
     import pyarrow as pa
 
-    gc.collect()
+    gc.collect(1)  # the oldest generation is the imported code
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -1,8 +1,9 @@
 """Checksummed references to what an output keeps."""
 
-import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
+
+from zlib_ng.zlib_ng import crc32
 
 from ..algorithms.errors import StateError
 from ..formats.storage import storage_for
@@ -24,7 +25,7 @@ class Stored(NamedTuple):
             data = storage_for(self.path).read(self.path, self.start, self.size)
         except FileNotFoundError:
             raise StateError(f"{self.path} is missing; restore it from a backup") from None
-        if len(data) != self.size or zlib.crc32(data) != self.checksum:
+        if len(data) != self.size or crc32(data) != self.checksum:
             raise StateError(f"{self.path} is damaged; restore it from a backup")
         return data
 
@@ -39,6 +40,6 @@ def store_together(root: str, path: str, pieces: Iterable[bytes]) -> list[Stored
     storage_for(root).write(f"{root}/{path}", b"".join(pieces))
     stored, start = [], 0
     for piece in pieces:
-        stored.append(Stored(path, start, len(piece), zlib.crc32(piece)))
+        stored.append(Stored(path, start, len(piece), crc32(piece)))
         start += len(piece)
     return stored

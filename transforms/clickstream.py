@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import pyarrow as pa
 
-from ..algorithms.columns import concat, with_column
+from ..algorithms.columns import concat, with_columns
 from ..algorithms.miner import LABELS, Rows
 from ..algorithms.pstream.settings import ClusterSettings
 from ..algorithms.segments.settings import SegmentSettings
@@ -135,8 +135,8 @@ def _as_counts(sessions: pa.Table) -> pa.Table:
 
 def _as_tuples(sessions: pa.Table) -> pa.Table:
     tuples = sessions.append_column("clicks", sessions["vector"])
-    return with_column(tuples, "vector", unit_length(sessions["vector"]))
+    return with_columns(tuples, vector=unit_length(sessions["vector"]))
 
 
 def _as_sessions(tuples: pa.Table) -> pa.Table:
-    return with_column(tuples, "vector", tuples["clicks"]).drop_columns("clicks")
+    return with_columns(tuples, vector=tuples["clicks"]).drop_columns("clicks")

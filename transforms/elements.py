@@ -12,7 +12,7 @@ from apache_beam.transforms.window import GlobalWindow
 from apache_beam.utils.timestamp import MIN_TIMESTAMP, Timestamp
 from apache_beam.utils.windowed_value import WindowedValue
 
-from ..algorithms.columns import TEXT, TIME, repeated, whole, with_column
+from ..algorithms.columns import TEXT, TIME, repeated, whole, with_columns
 from ..algorithms.errors import InputError
 from ..algorithms.hits.streams import ONLY_STREAM
 from ..formats.times import parse_times
@@ -126,12 +126,12 @@ class _Batch(InBatches):
                 "`order` field, or a Beam timestamp"
             )
         if "time" in table.column_names and table["time"].type != TIME:
-            table = with_column(table, "time", _times(table["time"]))
+            table = with_columns(table, time=_times(table["time"]))
         if "time" in table.column_names and table["time"].null_count:
             raise InputError("a record's `time` is missing, or is not a date and time")
         if "stream" not in table.column_names:
             table = table.append_column("stream", repeated(ONLY_STREAM, table.num_rows))
-        return self._conform(with_column(table, "stream", text(table["stream"], ONLY_STREAM)))
+        return self._conform(with_columns(table, stream=text(table["stream"], ONLY_STREAM)))
 
 
 def _times(column: pa.ChunkedArray) -> pa.Array:

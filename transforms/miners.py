@@ -19,7 +19,7 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..algorithms.columns import TEXT, whole, with_column
+from ..algorithms.columns import TEXT, whole, with_columns
 from ..algorithms.errors import InputError
 from ..algorithms.grouping import split_by
 from ..algorithms.miner import LABELS, Miner
@@ -107,7 +107,7 @@ def _with_vectors(records: pa.Table) -> pa.Table:
             column = whole(column).cast(pa.list_(pa.float64(), width))
         except pa.ArrowException:
             raise InputError("every `vector` must be a list of numbers of one length") from None
-    return with_column(records, "vector", column)
+    return with_columns(records, vector=column)
 
 
 class VectorOutputs(NamedTuple):
@@ -239,7 +239,7 @@ class FindClusters(Mine[ClusterSettings]):
     def conform(records: pa.Table) -> pa.Table:
         if "probability" in records.column_names:
             probability = records["probability"].cast(pa.float64()).fill_null(1.0)
-            records = with_column(records, "probability", probability)
+            records = with_columns(records, probability=probability)
         return _with_vectors(records)
 
     @staticmethod

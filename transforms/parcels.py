@@ -26,7 +26,7 @@ class TableCoder(beam.coders.Coder):
         return table_from_bytes(data)
 
     def estimate_size(self, table: pa.Table) -> int:
-        return table.nbytes
+        return table.get_total_buffer_size()
 
     def to_type_hint(self) -> type:
         return pa.Table
@@ -48,9 +48,8 @@ def in_pieces(table: pa.Table) -> Iterator[pa.Table]:
 
 
 def wrap(table: pa.Table) -> bytes:
-    table = trim_dictionaries(table)
     if _held is None:
-        return table_to_bytes(table)
+        return table_to_bytes(trim_dictionaries(table))
     ticket = next(_tickets).to_bytes(_TICKET_BYTES)
     _held[ticket] = table
     return ticket

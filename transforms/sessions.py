@@ -12,7 +12,7 @@ import pyarrow as pa
 from apache_beam.utils.timestamp import Duration, Timestamp
 from apache_beam.utils.windowed_value import PaneInfoTiming
 
-from ..algorithms.columns import concat, numbers, with_column
+from ..algorithms.columns import concat, numbers, with_columns
 from ..algorithms.grouping import dense_keys, split_by
 from ..algorithms.sessions.probability import existence_probability
 from ..algorithms.sessions.sessionizer import Sessionizer
@@ -122,18 +122,20 @@ def _unwindowed() -> beam.PTransform:
 def _conform(hits: pa.Table) -> pa.Table:
     required(hits, "time")
     required(hits, "visitor")
-    hits = with_column(hits, "page", text(required(hits, "page"), ""))
+    hits = with_columns(hits, page=text(required(hits, "page"), ""))
     if "traits" not in hits.column_names:
         traits = np.full(hits.num_rows, Trait.ACCEPTED | Trait.IDENTIFIED, np.uint16)
         hits = hits.append_column("traits", pa.array(traits))
     if "probability" in hits.column_names:
-        hits = with_column(hits, "probability", hits["probability"].cast(pa.float64()))
+        hits = with_columns(hits, probability=hits["probability"].cast(pa.float64()))
     return hits.select([name for name in _HIT_COLUMNS if name in hits.column_names])
 
 
 def _shards_of(hits: pa.Table, shards: int) -> np.ndarray:
     if hits["visitor"].type == pa.uint64():
-        return (numbers(hits["visitor"]) % np.uint64(shards)).view(np.int64)
+        visitors, count = numbers(hits["visitor"]), np.uint64(shards)
+        # NumPy divides by a constant several times faster than it takes a remainder.
+        return (visitors - visitors // count * count).view(np.int64)
     keys, visitors = dense_keys(hits["visitor"])
     return np.array([zlib.crc32(str(name).encode()) % shards for name in visitors.to_pylist()])[
         keys
@@ -161,7 +163,7 @@ class _CloseInner(beam.DoFn):
         self, group: tuple[str, Iterable[bytes]], pane: Any = beam.DoFn.PaneInfoParam
     ) -> Iterator[Any]:
         shard, parts = group
-        hits = concat(map(unwrap, parts))
+        hits = concat(sorted(map(unwrap, parts), key=lambda part: part["time"][0].value))
         # A late pane is only part of its window, so all of it is left to the stitching.
         if pane.timing != PaneInfoTiming.LATE:
             sessions, hits, _ = close_inner_sessions(hits, self._settings, self._probability)

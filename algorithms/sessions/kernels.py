@@ -33,7 +33,7 @@ class Spans(NamedTuple):
 def find_spans(hits: Hits, gap: int, longest: int) -> Spans:
     """Cut each visitor's accepted hits at every gap and at the length cap."""
     rows = len(hits.time)
-    session_of_row = np.empty(rows, np.int64)
+    session_of_row = np.empty(rows, np.int32)
     visitors, first_rows = np.empty(rows, np.int64), np.empty(rows, np.int64)
     ends = np.empty(rows, np.int64)
     session = -1
@@ -59,7 +59,7 @@ def count_traits(
     hits: Hits, spans: Spans, closing: np.ndarray, gap: int, trait_count: int
 ) -> np.ndarray:
     """Each trait's count in each session; evidence counts from `gap` before it until it closes."""
-    counts = np.zeros((trait_count, len(closing)), np.int64)
+    counts = np.zeros((len(closing), trait_count), np.int64)
     for session, visitor in enumerate(spans.visitor):
         row = spans.first_row[session]
         since = hits.time[row] - gap
@@ -69,27 +69,44 @@ def count_traits(
             is_member = spans.session_of_row[row] == session
             traits = hits.traits[row] & (0xFFFF if is_member else _EVIDENCE)
             for bit in range(trait_count):
-                counts[bit, session] += (traits >> bit & 1) * hits.weight[row]
+                counts[session, bit] += (traits >> bit & 1) * hits.weight[row]
             row += 1
     return counts
 
 
 @kernel
-def count_pages(
-    session_of_row: np.ndarray, page: np.ndarray, count: np.ndarray, page_count: int
+def list_pages(
+    session_of_row: np.ndarray, page: np.ndarray, count: np.ndarray, sessions: int, pages: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct (session, page) with its hits, in order of session."""
-    sessions, pages = np.empty(len(page), np.int32), np.empty(len(page), np.int32)
-    page_hits = np.empty(len(page), np.int64)
-    entry_of_page = np.zeros(page_count, np.int64)
-    entries = 0
+    """Each session's distinct pages in ascending order: offsets, pages, and the hits on each.
+
+    Rows are dealt out by page, and then by session, so that no long list has to be sorted.
+    """
+    session_ends, page_ends = np.zeros(sessions + 2, np.int32), np.zeros(pages + 2, np.int32)
+    latest = np.full(pages, -1, np.int32)
     for row, session in enumerate(session_of_row):
-        if session < 0:
-            continue
-        entry = entry_of_page[page[row]]
-        if entry >= entries or sessions[entry] != session or pages[entry] != page[row]:
-            entry = entry_of_page[page[row]] = entries
-            sessions[entry], pages[entry], page_hits[entry] = session, page[row], 0
-            entries += 1
-        page_hits[entry] += count[row]
-    return sessions[:entries], pages[:entries], page_hits[:entries]
+        if session >= 0 and latest[page[row]] != session:
+            latest[page[row]] = session
+            session_ends[session + 2] += 1
+            page_ends[page[row] + 2] += 1
+    for ends in (session_ends, page_ends):
+        for place in range(2, len(ends)):
+            ends[place] += ends[place - 1]
+    entries = session_ends[-1]
+
+    owners, tallies = np.empty(entries, np.int32), np.zeros(entries, np.int64)
+    latest = np.full(pages, -1, np.int32)
+    for row, session in enumerate(session_of_row):
+        if session >= 0:
+            if latest[page[row]] != session:
+                latest[page[row]] = owners[page_ends[page[row] + 1]] = session
+                page_ends[page[row] + 1] += 1
+            tallies[page_ends[page[row] + 1] - 1] += count[row]
+
+    listed, page_hits = np.empty(entries, np.int32), np.empty(entries, np.int64)
+    for each in range(pages):
+        for entry in range(page_ends[each], page_ends[each + 1]):
+            place = session_ends[owners[entry] + 1]
+            listed[place], page_hits[place] = each, tallies[entry]
+            session_ends[owners[entry] + 1] = place + 1
+    return session_ends[: sessions + 1], listed, page_hits

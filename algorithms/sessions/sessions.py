@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns import TIME, concat, numbers, read_only, repeated, whole
+from ..columns import TIME, concat, numbers, read_only, repeated, whole, with_columns
 from ..errors import InputError
 from ..grouping import alphabetical, dense_keys, group_rows, trim_dictionaries
 from ..settings import microseconds
@@ -93,21 +93,24 @@ class _Visits:
 
     def sessions(self, wanted: np.ndarray, probability: Probability) -> pa.Table:
         counts = kernels.count_traits(self.hits, self.spans, self.closing, self.gap, len(Trait))
-        first_hits = self.table.select(["stream", "visitor"]).take(self.order[self.spans.first_row])
-        pages, page_hits = self._pages()
+        counts = counts[wanted].T.copy()
+        start, end, closing = self.start[wanted], self.end[wanted], self.closing[wanted]
+        first_rows = self.order[self.spans.first_row[wanted]]
+        first_hits = self.table.select(["stream", "visitor"]).take(first_rows)
+        pages, page_hits = self._pages(wanted)
         traits = {str(trait.name).lower(): counts[bit] for bit, trait in enumerate(Trait)}
         columns = {
             "stream": first_hits["stream"],
             "visitor": first_hits["visitor"],
-            "start": pa.array(self.start, TIME),
-            "end": pa.array(self.end, TIME),
-            "time": pa.array(self.closing, TIME),
+            "start": pa.array(start, TIME),
+            "end": pa.array(end, TIME),
+            "time": pa.array(closing, TIME),
             "hits": traits.pop("accepted"),
-            "capped": self.closing < self.end + self.gap,
+            "capped": closing < end + self.gap,
             "pages": pages,
             "page_hits": page_hits,
         }
-        sessions = pa.table(columns | traits).filter(wanted)
+        sessions = pa.table(columns | traits)
         likely = _checked(probability(sessions), sessions.num_rows) if wanted.any() else np.ones(0)
         if self._has("probability"):
             given = self._least_given_probability()[wanted]
@@ -121,13 +124,13 @@ class _Visits:
         """The evidence among some rows, as hits that are not accepted."""
         traits = self.hits.traits & np.uint16(EVIDENCE)
         rows = rows & (traits != 0)
-        return _replaced(self.table.take(self.order[rows]), traits=traits[rows])
+        return with_columns(self.table.take(self.order[rows]), traits=traits[rows])
 
     def carry(self, is_open: np.ndarray, until: int) -> pa.Table:
         """Fold each open session to a row for each page, and keep the evidence still of use."""
         hits, session = self.hits, self.spans.session_of_row
         rows = self.rows_of(is_open)
-        members = _replaced(
+        members = with_columns(
             self.table.take(self.order[rows]),
             time=pa.array(self.start[session[rows]], TIME),
             last=pa.array(self.end[session[rows]], TIME),
@@ -141,7 +144,7 @@ class _Visits:
         # Evidence too old for any later session needs no time of its own.
         time = pa.array(np.where(hits.time < until - self.gap, since, hits.time)[rows], TIME)
         no_page = repeated("", len(time))
-        evidence = _replaced(
+        evidence = with_columns(
             self.evidence(rows), time=time, last=time, count=hits.weight[rows], page=no_page
         )
         return _folded(concat([members, evidence]))
@@ -163,22 +166,27 @@ class _Visits:
         streams, names = alphabetical(self.table["stream"])
         if len(names) > 1:
             keys, distinct = dense_keys(keys.astype(np.int64) * len(names) + streams)
-        by_time = np.argsort(numbers(self.table["time"]), kind="stable")
+        times = numbers(self.table["time"])
+        if np.all(times[1:] >= times[:-1]):
+            return group_rows(keys, len(distinct))
+        by_time = np.argsort(times, kind="stable")
         by_visitor, offsets = group_rows(keys[by_time], len(distinct))
         return by_time[by_visitor], offsets
 
-    def _pages(self) -> tuple[pa.Array, pa.Array]:
-        """Each session's distinct pages in alphabetical order, and its hits on each."""
+    def _pages(self, wanted: np.ndarray) -> tuple[pa.Array, pa.Array]:
+        """Each wanted session's distinct pages in alphabetical order, and its hits on each."""
         ranks, names = alphabetical(self.table["page"])
-        sessions, pages, page_hits = kernels.count_pages(
-            self.spans.session_of_row, ranks[self.order], self.hits.weight, len(names)
+        places = np.append(np.where(wanted, np.cumsum(wanted) - 1, -1), -1).astype(np.int32)
+        offsets, pages, page_hits = kernels.list_pages(
+            places[self.spans.session_of_row],
+            ranks[self.order],
+            self.hits.weight,
+            int(wanted.sum()),
+            len(names),
         )
-        by_page, _ = group_rows(pages, len(names))
-        by_session, offsets = group_rows(sessions[by_page], len(self.start))
-        order = by_page[by_session]
-        texts = pa.DictionaryArray.from_arrays(pages[order], names, safe=False)
+        texts = pa.DictionaryArray.from_arrays(pages, names, safe=False)
         lists = pa.ListArray.from_arrays
-        return lists(offsets, texts), lists(offsets, page_hits[order])
+        return lists(offsets, texts), lists(offsets, page_hits)
 
     def _least_given_probability(self) -> np.ndarray:
         least = np.full(len(self.start) + 1, np.nan)
@@ -191,10 +199,6 @@ def _checked(probabilities: object, count: int) -> np.ndarray:
     if values.shape != (count,) or not np.all((values > 0) & (values <= 1)):
         raise InputError("the probability function must give each session a number in (0, 1]")
     return values
-
-
-def _replaced(table: pa.Table, **columns: object) -> pa.Table:
-    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
 def _folded(hits: pa.Table) -> pa.Table:
