@@ -13,7 +13,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..algorithms import errors
 from ..transforms.parcels import by_reference
-from .beam_tuning import CachedOptions, Repeater, lent, tuned
+from .beam_tuning import CachedOptions, Repeater, lent, staying_in_process, tuned
 
 _CLUSTER_SHARDS = 64
 _STEP = re.compile(r" \[while running '.*'\]", re.DOTALL)
@@ -109,7 +109,7 @@ class Engine:
             if not self._in_process:
                 runner = FnApiRunner() if self.is_default else None
                 return self._start(runner, build, [partial(_same, value) for value in values])
-            with by_reference(), lent(values, id(self)) as getters:
+            with staying_in_process(), by_reference(), lent(values, id(self)) as getters:
                 if self._repeater.graph is None:
                     return self._start(self._repeater, build, getters)
                 return self._repeater.run_via_runner_api(self._repeater.graph, self.options)
