@@ -1,10 +1,12 @@
 """The order in which a stream's records reach the miners."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .columns import Column, matrix, numbers, ragged
+from .columns import Column, concat, matrix, numbers, ragged
 from .grouping import alphabetical
 
 # The visitor comes last: it only settles which of two otherwise equal sessions is which.
@@ -14,6 +16,11 @@ _CONTENT = ("start", "hits", "pages", "page_hits", "items", "vector", "probabili
 def order_column(records: pa.Table) -> str:
     """`position` if an earlier stage has numbered the records, else `time`, else `order`."""
     return next(name for name in ("position", "time", "order") if name in records.column_names)
+
+
+def joined_in_order(pieces: Iterable[pa.Table]) -> pa.Table:
+    """Pieces by their first rows, which after a shuffle is often all the sorting they need."""
+    return concat(sorted(pieces, key=lambda piece: numbers(piece[order_column(piece)][:1])[0]))
 
 
 def in_order(records: pa.Table) -> pa.Table:

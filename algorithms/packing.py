@@ -1,22 +1,26 @@
 """Tables and model state as bytes: Arrow IPC, versioned and checksummed."""
 
 import json
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from zlib_ng.zlib_ng import crc32
 
 from .errors import StateError
 
 
 def table_to_bytes(table: pa.Table, compression: str | None = None) -> bytes:
+    return table_to_buffer(table, compression).to_pybytes()
+
+
+def table_to_buffer(table: pa.Table, compression: str | None = None) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
-    return sink.getvalue().to_pybytes()
+    return sink.getvalue()
 
 
 def table_from_bytes(data: bytes) -> pa.Table:
@@ -77,5 +81,5 @@ def _decode(encoding: str, data: bytes) -> Any:
 def _checksum(entries: list[tuple[str, str, bytes]]) -> str:
     checksum = 0
     for name, encoding, data in entries:
-        checksum = zlib.crc32(data, zlib.crc32(f"{name}:{encoding}".encode(), checksum))
+        checksum = crc32(data, crc32(f"{name}:{encoding}".encode(), checksum))
     return f"{checksum:08x}"

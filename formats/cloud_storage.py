@@ -71,7 +71,8 @@ class CloudStorage:
 
         return self._attempt(path, download)
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, *pieces: bytes) -> None:
+        data = b"".join(pieces)
         self._attempt(path, lambda: self._upload(self._blob(path), data))
 
     def swap(self, path: str, expected: str | None, data: bytes, private: bool = False) -> bool:

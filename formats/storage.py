@@ -25,7 +25,7 @@ class Storage(Protocol):
 
     def read(self, path: str, start: int = 0, size: int | None = None) -> bytes: ...
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, *pieces: bytes) -> None:
         """Create or replace a file, whole or not at all."""
 
     def swap(self, path: str, expected: str | None, data: bytes, private: bool = False) -> bool:
@@ -74,13 +74,13 @@ class LocalStorage:
             file.seek(start)
             return file.read(size)
 
-    def write(self, path: str, data: bytes, private: bool = False) -> None:
+    def write(self, path: str, *pieces: bytes, private: bool = False) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         partial = f"{path}.{secrets.token_hex(4)}.partial"
         mode = 0o600 if private else 0o666
         try:
             with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(data)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             os.replace(partial, path)
@@ -95,7 +95,7 @@ class LocalStorage:
             fcntl.flock(folder, fcntl.LOCK_EX)
             if (self.read_versioned(path)[1] if os.path.exists(path) else None) != expected:
                 return False
-            self.write(path, data, private)
+            self.write(path, data, private=private)
             os.fsync(folder)
             return True
 

@@ -10,7 +10,9 @@ from . import progress
 from .graph import commit, mine_and_stage
 from .jobs import Job
 from .planning import Plan, Round, plan_round
-from .spooling import Receipt, Task, spool_task
+from .receipts import Receipt
+from .spooling import spool_task
+from .tasks import Task
 
 
 def build_round(

@@ -25,8 +25,8 @@ from ..transforms.writing import StoredModel
 from .notifying import notify
 from .planning import Plan, Round
 from .process import release_memory
+from .receipts import lines_before
 from .retention import within_retention
-from .spooling import lines_before
 
 _FILES_NAMED = 5
 NAMED_VIEWS = ("categories", "segments")

@@ -9,7 +9,7 @@ from ..results.store import Draft, Head
 from .intake import listed_files, with_input
 from .jobs import Job
 from .planning import Round, is_due
-from .spooling import Task
+from .tasks import Task
 
 
 class Watch(NamedTuple):

@@ -17,7 +17,7 @@ from ..transforms.writing import StageModels, StageParts
 from .committing import NAMED_VIEWS, commit_round, sorted_out
 from .jobs import Job
 from .planning import Plan
-from .spooling import lines_before, rejected_rows
+from .receipts import lines_before, rejected_rows
 
 
 def mine_and_stage(

@@ -21,7 +21,7 @@ from ..results.ledger import Intake, Ledger, Source
 from ..results.store import root_of
 from .planning import Round
 from .pulling import pull_subscription
-from .spooling import Piece, Task, tasks_of
+from .tasks import Piece, Task, tasks_of
 
 _STDIN = "standard-input"
 _MESSAGES_IN_A_TASK = 500_000

@@ -14,7 +14,8 @@ from ..results.spools import Cut, cuts, time_that_fills
 from ..results.store import Draft
 from .frontier import frontier_after, frontier_at_end, later, latest_times, live_frontier
 from .jobs import Job
-from .spooling import Reading, Receipt, check_streams
+from .receipts import Reading, Receipt
+from .spooling import check_streams
 
 
 @dataclass(frozen=True)

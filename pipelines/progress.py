@@ -22,7 +22,7 @@ from ..formats.sources import expansion
 from ..results.manifest import Manifest
 
 if TYPE_CHECKING:
-    from .spooling import Piece
+    from .tasks import Piece
 
 _QUIET_SECONDS = 2
 _LINE_SECONDS = 10

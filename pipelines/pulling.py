@@ -13,7 +13,9 @@ from ..results.files import store
 from ..results.ledger import Intake
 from ..results.manifest import Deliveries, Manifest
 from .planning import Round
-from .spooling import Batch, Piece, Reading, Receipt, identity_of, stored_receipts
+from .receipts import Reading, Receipt, stored_receipts
+from .spooling import Batch
+from .tasks import Piece, identity_of
 
 _MESSAGES_IN_A_RECEIPT = 20_000
 _MESSAGES_IN_A_ROUND = 500_000

@@ -22,7 +22,7 @@ from .planning import Round, plan_round
 from .preparation import first_round
 from .process import release_memory
 from .pulling import acknowledge
-from .spooling import Task
+from .tasks import Task
 
 _POLL_SECONDS = 0.25
 

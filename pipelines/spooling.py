@@ -1,108 +1,36 @@
 """The first phase of a run: read the input, and keep its records in storage, indexed by time."""
 
-import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..algorithms.columns import concat, numbers, repeated
+from ..algorithms.columns import concat, numbers, repeated, with_columns
 from ..algorithms.errors import InputError, LimitError
 from ..algorithms.grouping import dense_keys
-from ..algorithms.packing import table_from_bytes, table_to_bytes
+from ..algorithms.packing import table_to_bytes
 from ..formats.brokers.settings import is_broker
-from ..formats.chunks import Chunk, Split
-from ..formats.storage import FileInfo, storage_for
-from ..results.files import Stored, store
-from ..results.ledger import Intake, Source, source_of
-from ..results.manifest import Counts, Deliveries, Record, Spool
+from ..formats.chunks import Chunk
+from ..results.files import store
+from ..results.ledger import source_of
+from ..results.manifest import Counts, Deliveries, Spool
 from ..results.spools import write_spool
 from ..results.store import Draft
-from ..transforms.metrics import count_lines
+from ..transforms import metrics
 from ..transforms.overlap import ahead
 from . import progress
 from .frontier import latest_times
 from .jobs import Job
+from .receipts import Reading, Receipt, stored_receipts
+from .tasks import Piece, Task
 
-_TASK_BYTES = 16 << 20
-_TASK_FILES = 250
 _SPOOL_BYTES = 8 << 20
+_GATHERED_BYTES = 2 << 20
 _ORDER_BITS = 40
-
-
-class Piece(NamedTuple):
-    intake: Intake
-    split: Split
-    sequence: int
-    """The intake's place among all that the output has had."""
-    name: str
-    """What the user calls the file."""
-
-
-class Task(NamedTuple):
-    """What one worker reads. The same input and settings give the same `identity`."""
-
-    identity: str
-    pieces: list[Piece]
-
-
-class Reading(NamedTuple):
-    """A piece that has been read to its end."""
-
-    intake: Intake
-    start: int
-    lines: int
-    source: Source | None
-    whole: bool
-
-
-class Receipt(Record):
-    """Proof that part of a task is spooled, from which an interrupted run goes on."""
-
-    spool: Spool = Spool(blocks=[])
-    streams: Sequence[str] = ()
-    latest: Sequence[int] = ()
-    counts: Counts = Counts()
-    rejected: Stored | None = None
-    readings: Sequence[Reading] = ()
-    deliveries: Deliveries | None = None
-    resume: tuple[int, int | None, int] = (0, None, 0)
-    """The task's next piece, the offset reached in it, and its lines so far."""
-    file: FileInfo | None = None
-    refused: bool = False
-    """`file` cannot be read, so none of its receipts counts."""
-
-
-def identity_of(salt: str, work: object) -> str:
-    return hashlib.sha256(f"{salt}{work}".encode()).hexdigest()[:16]
-
-
-def tasks_of(pieces: Iterable[Piece], salt: str, apart: bool) -> list[Task]:
-    """Small files go many to a task, so that they share spool files, unless kept `apart`."""
-    groups: list[list[Piece]] = []
-    size = _TASK_BYTES
-    for piece in pieces:
-        if apart or size >= _TASK_BYTES or len(groups[-1]) >= _TASK_FILES or is_broker(piece.name):
-            groups.append([])
-            size = 0
-        groups[-1].append(piece)
-        size += piece.intake.file.size
-    return [Task(identity_of(salt, group), group) for group in groups]
-
-
-def stored_receipts(draft: Draft, identity: str) -> Iterator[Receipt]:
-    for number in count():
-        path = f"{draft.root}/{draft.path(f'{number}.receipt', identity)}"
-        try:
-            yield Receipt.model_validate_json(storage_for(path).read(path))
-        except FileNotFoundError:
-            return
 
 
 def spool_task(task: Task, job: Job, draft: Draft) -> Iterator[Receipt]:
@@ -141,19 +69,6 @@ def _spool(task: Task, job: Job, draft: Draft) -> Iterator[Receipt]:
         yield batch.flush((len(task.pieces), None, 0))
 
 
-def count_chunk(job: Job, chunk: Chunk, source: str) -> tuple[pa.Table, Counts]:
-    """The chunk's records as they are mined, and where its lines went."""
-    records, counts = chunk.records, Counts()
-    if records.num_rows:
-        records, counts = job.prepare(records, source)
-    reasons = Counter(chunk.rejected["reason"].to_pylist())
-    count_lines(chunk, sum(counts.filtered.values()))
-    formats = {chunk.format: chunk.lines}
-    return records, counts.but(
-        lines=chunk.lines, rejected=reasons, skipped=chunk.skipped, formats=formats
-    )
-
-
 def check_streams(streams: Sequence[str] | set[str], limit: int) -> None:
     if len(streams) > limit:
         some = ", ".join(map(repr, sorted(streams)[:3]))
@@ -169,6 +84,9 @@ class Batch:
     def __init__(self, job: Job, draft: Draft, identity: str, number: int) -> None:
         self._job, self._draft, self._identity, self.number = job, draft, identity, number
         self._streams: set[str] = set()
+        self._gathered: list[pa.Table] = []
+        self._gathered_size, self._source = 0, ""
+        self._kind: tuple[str, pa.Schema] | None = None
         self._clear()
 
     def _clear(self) -> None:
@@ -176,18 +94,22 @@ class Batch:
         self._rejected: list[pa.Table] = []
         self._counts = Counts()
         self.readings: list[Reading] = []
-        self.size = 0
+        self._size = 0
+
+    @property
+    def size(self) -> int:
+        return self._size + self._gathered_size
 
     def add(self, piece: Piece, chunk: Chunk, lines_before: int) -> None:
-        records, counts = count_chunk(self._job, chunk, piece.name)
-        self._counts += counts
-        if records.num_rows:
-            if not self._job.timed:
-                order = numbers(records["order"]) + (piece.sequence << _ORDER_BITS)
-                records = records.drop_columns("order").append_column("order", pa.array(order))
-            self._records.append(records)
-            self._streams.update(dense_keys(records["stream"])[1].to_pylist())
-            check_streams(self._streams, self._job.options.max_streams)
+        metrics.count_lines(chunk)
+        self._counts += Counts(
+            lines=chunk.lines,
+            rejected=Counter(chunk.rejected["reason"].to_pylist()),
+            skipped=chunk.skipped,
+            formats={chunk.format: chunk.lines},
+        )
+        if chunk.records.num_rows:
+            self._gather(piece, chunk.records)
         if rows := chunk.rejected.num_rows:
             rejected = {
                 "path": repeated(piece.split.path, rows),
@@ -198,11 +120,40 @@ class Batch:
                 "record": chunk.rejected["record"],
             }
             self._rejected.append(pa.table(rejected))
-        self.size += records.nbytes + chunk.rejected.nbytes
+            self._size += chunk.rejected.nbytes
+
+    def _gather(self, piece: Piece, records: pa.Table) -> None:
+        """Records of small files are prepared together, since each call has a fixed cost."""
+        if not self._job.timed:
+            order = numbers(records["order"]) + (piece.sequence << _ORDER_BITS)
+            records = with_columns(records, order=order)
+        kind = self._job.scope(piece.name), records.schema
+        if kind != self._kind:
+            self._prepare()
+        self._kind, self._source = kind, piece.name
+        self._gathered.append(records)
+        self._gathered_size += records.get_total_buffer_size()
+        if self._gathered_size >= _GATHERED_BYTES:
+            self._prepare()
+
+    def _prepare(self) -> None:
+        if not self._gathered:
+            return
+        gathered, self._gathered, self._gathered_size = self._gathered, [], 0
+        records = gathered[0] if len(gathered) == 1 else concat(gathered).combine_chunks()
+        records, counts = self._job.prepare(records, self._source)
+        metrics.count("filtered", sum(counts.filtered.values()))
+        self._counts += counts
+        if records.num_rows:
+            self._records.append(records)
+            self._streams.update(dense_keys(records["stream"])[1].to_pylist())
+            check_streams(self._streams, self._job.options.max_streams)
+            self._size += records.nbytes
 
     def flush(
         self, resume: tuple[int, int | None, int], deliveries: Deliveries | None = None
     ) -> Receipt:
+        self._prepare()
         root, spool, latest, rejected = self._draft.root, Spool(blocks=[]), [], None
         if self._records:
             records = concat(self._records)
@@ -227,22 +178,3 @@ class Batch:
         self.number += 1
         self._clear()
         return receipt
-
-
-def lines_before(readings: Iterable[Reading]) -> dict[tuple[str, int], int]:
-    """For each piece, by path and start: how many lines of its file come before it."""
-    before = {}
-    totals: dict[str, int] = {}
-    for intake, start, lines, _, _ in sorted(readings, key=lambda reading: reading.start):
-        path = intake.file.path
-        before[path, start] = totals.get(path, intake.known.lines if intake.known else 0)
-        totals[path] = before[path, start] + lines
-    return before
-
-
-def rejected_rows(stored: Stored, before: dict[tuple[str, int], int]) -> pa.Table:
-    """Spooled rejects with their line in the whole file, known only once every piece is read."""
-    rows = table_from_bytes(stored.read())
-    pieces = zip(rows["path"].to_pylist(), rows["start"].to_pylist(), strict=True)
-    places = numbers(rows["place"]) + [before[piece] for piece in pieces]
-    return rows.drop_columns("place").append_column("place", pa.array(places))

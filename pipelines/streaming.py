@@ -25,7 +25,8 @@ from .following import Watch, next_round
 from .graph import commit, mine_and_stage, tagged
 from .jobs import Job
 from .planning import Plan, plan_round
-from .spooling import Task, spool_task
+from .spooling import spool_task
+from .tasks import Task
 
 
 def build_stream(pipeline: beam.Pipeline, job: Job, root: str) -> None:

@@ -37,7 +37,7 @@ def store(root: str, path: str, data: bytes) -> Stored:
 def store_together(root: str, path: str, pieces: Iterable[bytes]) -> list[Stored]:
     """Write pieces as one file, from which each can be read alone."""
     pieces = list(pieces)
-    storage_for(root).write(f"{root}/{path}", b"".join(pieces))
+    storage_for(root).write(f"{root}/{path}", *pieces)
     stored, start = [], 0
     for piece in pieces:
         stored.append(Stored(path, start, len(piece), crc32(piece)))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..algorithms.columns import numbers
 from ..algorithms.grouping import trim_dictionaries
-from ..algorithms.packing import table_from_bytes, table_to_bytes
+from ..algorithms.packing import table_from_bytes, table_to_buffer
 from .files import Stored, store_together
 from .manifest import Block, Spool
 
@@ -41,7 +41,7 @@ def write_spool(root: str, path: str, records: pa.Table, block_rows: int) -> Spo
     starts = range(0, len(keys), block_rows)
     tables = [trim_dictionaries(records.slice(start, block_rows)) for start in starts]
     codec = None if "vector" in records.column_names else "lz4"  # measurements hardly shrink
-    stored = store_together(root, path, (table_to_bytes(table, codec) for table in tables))
+    stored = store_together(root, path, (table_to_buffer(table, codec) for table in tables))
     return Spool(
         blocks=[
             Block(stored=piece, marks=_marks(_keys(table)), memory=_memory(table))

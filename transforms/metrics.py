@@ -9,10 +9,9 @@ def count(name: str, amount: int) -> None:
     beam.metrics.Metrics.counter("driftmine", name).inc(amount)
 
 
-def count_lines(chunk: Chunk, filtered: int) -> None:
+def count_lines(chunk: Chunk) -> None:
     count("lines", chunk.lines)
     count("rejected", chunk.rejected.num_rows)
-    count("filtered", filtered)
 
 
 def note_state_size(size: int) -> None:

@@ -1,7 +1,6 @@
 """The stateful step that holds the models of each key and feeds them records in order."""
 
 import json
-import zlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -11,10 +10,12 @@ import pyarrow as pa
 from apache_beam import coders
 from apache_beam.transforms import userstate
 from apache_beam.transforms.timeutil import TimeDomain
+from zlib_ng.zlib_ng import crc32
 
-from ..algorithms.columns import concat, numbers, repeated
+from ..algorithms.columns import numbers, repeated
 from ..algorithms.errors import DriftmineError
 from ..algorithms.miner import Miner
+from ..algorithms.ordering import joined_in_order
 from ..results.store import unless_superseded
 from . import direct_holds, metrics
 from .elements import Composite
@@ -206,7 +207,7 @@ def _committed(tick: Tick, held: dict[str, bytes]) -> dict[str, bytes] | None:
         # Held ones differ if the job is new, or if the runner has gone back to a checkpoint.
         return {
             step: held[step]
-            if (len(held[step]), zlib.crc32(held[step])) == (stored.size, stored.checksum)
+            if (len(held[step]), crc32(held[step])) == (stored.size, stored.checksum)
             else stored.read()
             for step, stored in (tick.restore or {}).items()
         }
@@ -220,7 +221,7 @@ def _parted(
     tables = [unwrap(entry.data) for entry in entries if not entry.is_tick]
     if not tables:
         return None, None, None
-    records = concat(tables)
+    records = joined_in_order(tables)
     if "time" not in records.column_names or (frontier is None and until is None):
         return records, None, None
     times = numbers(records["time"])

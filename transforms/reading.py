@@ -14,7 +14,7 @@ from ..formats.logs.reader import LogReader
 from ..formats.logs.settings import LogSettings
 from ..formats.sources import find_inputs
 from .elements import Composite, InBatches, unwindowed
-from .metrics import count_lines
+from .metrics import count, count_lines
 from .parcels import of_tables
 from .visitor_key import create_key, read_key
 
@@ -122,7 +122,8 @@ class _Select(beam.DoFn):
     def process(self, read: tuple[str, Chunk]) -> Iterator[Any]:
         source, chunk = read
         chosen = select_hits(chunk.records, self._settings, self._key, source)
-        count_lines(chunk, sum(chosen.filtered.values()))
+        count_lines(chunk)
+        count("filtered", sum(chosen.filtered.values()))
         if chosen.hits.num_rows:
             yield chosen.hits
         if rows := chunk.rejected.num_rows:

@@ -12,8 +12,9 @@ import pyarrow as pa
 from apache_beam.utils.timestamp import Duration, Timestamp
 from apache_beam.utils.windowed_value import PaneInfoTiming
 
-from ..algorithms.columns import concat, numbers, with_columns
+from ..algorithms.columns import numbers, with_columns
 from ..algorithms.grouping import dense_keys, split_by
+from ..algorithms.ordering import joined_in_order
 from ..algorithms.sessions.probability import existence_probability
 from ..algorithms.sessions.sessionizer import Sessionizer
 from ..algorithms.sessions.sessions import Probability, close_inner_sessions
@@ -163,7 +164,7 @@ class _CloseInner(beam.DoFn):
         self, group: tuple[str, Iterable[bytes]], pane: Any = beam.DoFn.PaneInfoParam
     ) -> Iterator[Any]:
         shard, parts = group
-        hits = concat(sorted(map(unwrap, parts), key=lambda part: part["time"][0].value))
+        hits = joined_in_order(map(unwrap, parts))
         # A late pane is only part of its window, so all of it is left to the stitching.
         if pane.timing != PaneInfoTiming.LATE:
             sessions, hits, _ = close_inner_sessions(hits, self._settings, self._probability)

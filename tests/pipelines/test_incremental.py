@@ -218,15 +218,15 @@ def test_an_interrupted_reading_is_not_done_again(
     (tmp_path / "access.log.gz").write_bytes(gzip.compress(b"".join(log_lines), 1))
     monkeypatch.setattr("driftmine.formats.logs.reader.BLOCK_BYTES", 1 << 20)
     monkeypatch.setattr(spooling, "_SPOOL_BYTES", 1)
-    read, count_chunk = [], spooling.count_chunk
+    read, add = [], spooling.Batch.add
 
-    def fails_once(job, chunk, source):
+    def fails_once(batch, piece, chunk, lines_before):
         read.append(chunk.lines)
         if len(read) == 4:
             raise OSError("interrupted")
-        return count_chunk(job, chunk, source)
+        return add(batch, piece, chunk, lines_before)
 
-    monkeypatch.setattr(spooling, "count_chunk", fails_once)
+    monkeypatch.setattr(spooling.Batch, "add", fails_once)
     mine("clickstream", tmp_path, output=output, code=1)
     mine("clickstream", tmp_path, output=output)
     assert sum(read) == len(log_lines) + read[3]
