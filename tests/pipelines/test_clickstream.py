@@ -4,7 +4,9 @@ import random
 import stat
 import subprocess
 import sys
+from collections import Counter
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +47,29 @@ def test_shuffled_and_split_files_give_the_same_tables(one_run, log_lines, tmp_p
     (tmp_path / "a.log.gz").write_bytes(gzip.compress(b"".join(lines[5_000:20_000]), 1))
     (tmp_path / "c.log").write_bytes(b"".join(lines[20_000:]))
     assert_same_results(mine("clickstream", tmp_path, output=output), one_run)
+
+
+def test_many_small_files_keep_their_streams_and_their_formats(log_lines, tmp_path):
+    lines = log_lines[:3_000]
+    lines[1_000:1_500] = [b"example.com:443 " + line for line in lines[1_000:1_500]]
+    for folder, size in (("few", 500), ("many", 50)):
+        (tmp_path / folder).mkdir()
+        for start in range(0, len(lines), size):
+            name = f"{'shop' if start < 2_000 else 'blog'}.log.{start:04d}"
+            (tmp_path / folder / name).write_bytes(b"".join(lines[start : start + size]))
+    options = "--stream-by=input", "--hits=all", "--visitor-key", tmp_path / "key"
+    few, many = (
+        mine("clickstream", tmp_path / folder, *options, output=tmp_path / f"{folder}-out")
+        for folder in ("few", "many")
+    )
+    assert_same_results(many, few)
+    hits = Counter()
+    for session in rows_in_folder(many, "sessions"):
+        hits[session["stream"]] += session["hits"]
+    for rejected in rows_in_folder(many, "rejected"):
+        hits[Path(rejected["source"]).name.partition(".")[0]] += 1
+    assert hits == {"shop": 2_000, "blog": 1_000}
+    assert len(summary_of(many)["formats"]) == 2
 
 
 @pytest.mark.parametrize(
