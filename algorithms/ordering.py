@@ -31,13 +31,17 @@ def in_order(records: pa.Table) -> pa.Table:
         return records
     records, order = records.combine_chunks(), np.argsort(keys, kind="stable")
     content = [name for name in _CONTENT if name in records.column_names and leading == "time"]
-    is_tied = np.append(np.diff(keys[order]) == 0, False)
-    is_tied |= np.roll(is_tied, 1)
-    if content and is_tied.any():
-        tied = order[is_tied]
-        columns = {leading: keys[tied]} | {n: _sortable(records[n].take(tied)) for n in content}
-        by_content = pc.sort_indices(pa.table(columns), [(n, "ascending") for n in columns])
-        order[is_tied] = tied[numbers(by_content)]
+    places, keys = np.arange(len(order)), keys[order]
+    for name in content:
+        is_like_last = np.append(False, keys[1:] == keys[:-1])
+        is_tied = is_like_last | np.roll(is_like_last, -1)
+        if not is_tied.any():
+            break
+        places, ties = places[is_tied], np.cumsum(~is_like_last[is_tied])
+        ranks = pc.rank(_sortable(records[name].take(order[places])), tiebreaker="dense")
+        keys = ties * (len(places) + 1) + numbers(ranks).astype(np.int64)
+        by_content = np.argsort(keys, kind="stable")
+        order[places], keys = order[places][by_content], keys[by_content]
     return records.take(order)
 
 
@@ -52,7 +56,7 @@ def _sortable(column: Column) -> Column:
         offsets, values = ragged(column)
         is_number = pa.types.is_integer(values.type)
         return _as_bytes(offsets, numbers(values) if is_number else alphabetical(values)[0])
-    return column
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def _as_bytes(offsets: np.ndarray, values: np.ndarray) -> pa.Array:
