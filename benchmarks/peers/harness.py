@@ -80,7 +80,8 @@ def run_once(trial: Trial) -> Result:
     done = subprocess.run(
         [sys.executable, "-I", "-S", _STOPWATCH, *command],
         cwd=ROOT,
-        env={**os.environ, **trial.environment},
+        # An installed package has its bytecode, as the peers do; a checkout has to write it.
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **trial.environment},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
