@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .columns import Column, concat, matrix, numbers, ragged
+from .errors import InputError
 from .grouping import alphabetical
 
 # The visitor comes last: it only settles which of two otherwise equal sessions is which.
@@ -20,17 +21,27 @@ def order_column(records: pa.Table) -> str:
 
 def joined_in_order(pieces: Iterable[pa.Table]) -> pa.Table:
     """Pieces by their first rows, which after a shuffle is often all the sorting they need."""
-    return concat(sorted(pieces, key=lambda piece: numbers(piece[order_column(piece)][:1])[0]))
+    pieces = list(pieces)
+    if len(names := sorted(set(map(order_column, pieces)))) > 1:
+        raise InputError(f"some records are ordered by `{names[0]}` and others by `{names[1]}`")
+    return concat(sorted(pieces, key=lambda piece: _order_keys(piece)[0]))
+
+
+def _order_keys(records: pa.Table) -> np.ndarray:
+    name = order_column(records)
+    column = records[name]
+    if column.null_count or not pa.types.is_primitive(column.type):
+        raise InputError(f"`{name}` orders the records, so it must be a number in every one")
+    return numbers(column)
 
 
 def in_order(records: pa.Table) -> pa.Table:
-    """Sort one stream's records. Equal times are settled by content, never by arrival."""
-    leading = order_column(records)
-    keys = numbers(records[leading])
+    """Sort one stream's records. Ties are settled by content, never by arrival."""
+    keys = _order_keys(records)
     if np.all(keys[1:] > keys[:-1]):
         return records
     records, order = records.combine_chunks(), np.argsort(keys, kind="stable")
-    content = [name for name in _CONTENT if name in records.column_names and leading == "time"]
+    content = [name for name in _CONTENT if name in records.column_names]
     places, keys = np.arange(len(order)), keys[order]
     for name in content:
         is_like_last = np.append(False, keys[1:] == keys[:-1])
@@ -47,6 +58,8 @@ def in_order(records: pa.Table) -> pa.Table:
 
 def _sortable(column: Column) -> Column:
     """Arrow does not sort lists, so each becomes bytes that compare as the list would."""
+    if pa.types.is_null(column.type):
+        return column.cast(pa.int8())
     if pa.types.is_fixed_size_list(column.type):
         rows = matrix(column)
         bits = (rows.ravel() + 0.0).astype(np.float64, copy=False).view(np.int64)

@@ -1,12 +1,12 @@
 """The bounded graph of one round: spool the new input, mine the next slice, and commit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import apache_beam as beam
 
 from ..results.store import Draft
 from . import progress
+from .engine import same
 from .graph import commit, mine_and_stage
 from .jobs import Job
 from .planning import Plan, Round, plan_round
@@ -39,7 +39,7 @@ def build_round(
         mine_and_stage(plan, job, draft)
         | "All staged" >> beam.Flatten()
         # FnApiRunner takes a flattened side input as ready when any one of its parts is.
-        | "Wait for all" >> beam.Map(_same)
+        | "Wait for all" >> beam.Map(same)
     )
     _ = plan | "Commit" >> beam.Map(commit, beam.pvalue.AsIter(staged))
 
@@ -55,7 +55,3 @@ def _spool(task: Task, job: Job, draft: Callable[[], Draft]) -> Iterator[Receipt
 def _plan(_: bytes, this: Callable[[], Round], receipts: Sequence[Receipt]) -> Plan:
     progress.note_planned()
     return plan_round(this(), receipts)
-
-
-def _same(item: tuple[str, Any]) -> tuple[str, Any]:
-    return item

@@ -65,7 +65,7 @@ def _flags_for(runner: str, unbounded: bool) -> list[str]:
     return flags
 
 
-def _same(value: Any) -> Any:
+def same(value: Any) -> Any:
     return value
 
 
@@ -108,7 +108,7 @@ class Engine:
         with tuned():
             if not self._in_process:
                 runner = FnApiRunner() if self.is_default else None
-                return self._start(runner, build, [partial(_same, value) for value in values])
+                return self._start(runner, build, [partial(same, value) for value in values])
             with staying_in_process(), by_reference(), lent(values, id(self)) as getters:
                 if self._repeater.graph is None:
                     return self._start(self._repeater, build, getters)

@@ -45,7 +45,7 @@ def release_memory() -> None:
     """Between the phases of a long job, whose allocators would each keep their own peak."""
     import pyarrow as pa
 
-    gc.collect(1)  # the oldest generation is the imported code
+    gc.collect()
     pa.default_memory_pool().release_unused()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

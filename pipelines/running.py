@@ -118,6 +118,7 @@ def _follow(engine: Engine, job: Job, head: Head, on_commit: Callable[[Head], No
         head = _run_round(engine, *work)
         if on_commit:
             on_commit(head)
+        release_memory()
     return head
 
 

@@ -80,14 +80,14 @@ class MineSessions(Composite):
         out = by_stream(sessions, ClickVectors.conform) | "Mine" >> ReleaseInOrder(
             {kind.step: partial(kind.miner, self._section(kind)) for kind in _KINDS},
             _drive_all,
-            [f"{kind.step}_{name}" for kind in _KINDS for name in (*kind.outputs, "late")],
+            [f"{kind.step}_{name}" for kind in _KINDS for name in kind.outputs],
             microseconds(self._slice),
             self._ticks,
         )
         return [
             kind.named(
-                {name: out[f"{kind.step}_{name}"] for name in (*kind.outputs, "late")}
-                | {"state": out["state"]}
+                {name: out[f"{kind.step}_{name}"] for name in kind.outputs}
+                | {"late": out["late"], "state": out["state"]}
             )
             for kind in _KINDS
         ]

@@ -138,6 +138,13 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
             if tick.until is not None:
                 frontier.write(max(tick.until, frontier.read() or tick.until))
 
+        stored = [m.to_bytes() for m in models.values() if self._pace.ticked or not is_last]
+        for (step, machine), data in zip(models.items(), stored, strict=False):
+            metrics.note_state_size(len(data))
+            if self._pace.ticked:
+                description = json.dumps(machine.describe())
+                saved = SavedModel(step, key, data, description, machine.next_boundary())
+                yield beam.pvalue.TaggedOutput("state", saved)
         for state in (buffer, model, due):
             state.clear()
         if is_last:
@@ -148,9 +155,7 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
         times = [self._pace.due_for(machine.next_boundary()) for machine in models.values()]
         times += [self._pace.due(e.arrived, e.earliest) for e in kept]
         arm_by(min(times, default=self._pace.end), due, timer)
-        for number, machine in enumerate(models.values()):
-            data = machine.to_bytes()
-            metrics.note_state_size(len(data))
+        for number, data in enumerate(stored):
             for start in range(0, len(data), _STATE_VALUE_BYTES):
                 model.add(
                     (number << _OFFSET_BITS | start, data[start : start + _STATE_VALUE_BYTES])
@@ -174,12 +179,6 @@ class _ReleaseInOrder(beam.DoFn, direct_holds.HoldsWatermark):
             return {}
         models = self._models(committed)
         yield from self._run(key, models, _parted(entries, None, None)[0], tick)
-        for step, machine in models.items():
-            data, description = machine.to_bytes(), json.dumps(machine.describe())
-            metrics.note_state_size(len(data))
-            yield beam.pvalue.TaggedOutput(
-                "state", SavedModel(step, key, data, description, machine.next_boundary())
-            )
         return models
 
     def _models(self, stored: dict[str, bytes]) -> Models:

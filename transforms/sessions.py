@@ -28,7 +28,6 @@ from .ordered import Message, ReleaseInOrder, records_messages
 from .parcels import in_pieces, unwrap, wrap
 
 _NEVER_EXPIRES = Duration(seconds=10**12)
-_HIT_COLUMNS = (*HITS.names, "visit", "probability", "last", "count")
 
 
 class SessionOutputs(NamedTuple):
@@ -129,7 +128,11 @@ def _conform(hits: pa.Table) -> pa.Table:
         hits = hits.append_column("traits", pa.array(traits))
     if "probability" in hits.column_names:
         hits = with_columns(hits, probability=hits["probability"].cast(pa.float64()))
-    return hits.select([name for name in _HIT_COLUMNS if name in hits.column_names])
+    # Only the readers' `visit` is a hash of the visitor too; a user's field may mean anything.
+    is_hashed = hits["visitor"].type == pa.uint64()
+    has_visits = is_hashed and pa.field("visit", pa.uint64()) in hits.schema
+    names = [*HITS.names, *(["visit"] if has_visits else []), "probability"]
+    return hits.select([name for name in names if name in hits.column_names])
 
 
 def _shards_of(hits: pa.Table, shards: int) -> np.ndarray:

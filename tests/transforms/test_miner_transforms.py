@@ -201,11 +201,29 @@ def test_named_tuples_in_an_order_give_the_papers_example():
         ([{"order": 1, "size": 2}], "needs a `vector`"),
         ([{"order": 1, "vector": [1, 2]}, {"order": 2, "vector": [1]}], "one length"),
         ([{"time": "soon", "vector": [1]}], "`time`"),
+        ([{"time": 1, "position": "top", "vector": [1]}], "`position` orders the records"),
+        ([{"order": 1, "vector": [1]}, {"order": None, "vector": [1]}], "`order` orders"),
+        ([pa.table({key: [1], "vector": [[1]]}) for key in ("time", "order")], "others by `time`"),
     ],
 )
 def test_rows_that_do_not_fit_are_explained(elements, message):
     with pytest.raises(InputError, match=message):
         run_pipeline(lambda p: {"labels": (p | beam.Create(elements) | FindClusters()).labels})
+
+
+@pytest.mark.parametrize("field", ["order", "time"])
+def test_ties_do_not_depend_on_arrival(field):
+    rows = [{field: 1, "vector": [n % 2, 1 - n % 2], "probability": None} for n in (0, 1, 2)]
+
+    def labels(rows):
+        def build(pipeline):
+            found = pipeline | beam.Create(rows, reshuffle=False) | FindSegments(similarity=0.9)
+            return {"labels": found.labels}
+
+        return sorted((row["position"], row["vector"]) for row in run_pipeline(build)["labels"])
+
+    assert labels(rows) == labels([rows[1], rows[0], rows[2]])
+    assert labels(rows) == [(1, [0, 1]), (2, [0, 1]), (3, [1, 0])]
 
 
 def test_bad_settings_fail_when_the_transform_is_made():

@@ -126,6 +126,17 @@ def test_rows_in_session_windows_are_rewindowed():
     assert [row["hits"] for row in run_pipeline(build)["sessions"]] == [3]
 
 
+def test_other_fields_of_a_row_change_nothing():
+    others = {"visit": "first", "count": 5, "last": "word"}
+    rows = [{"visitor": name, "page": "/", "time": 10, **others} for name in "aabc"]
+
+    def build(pipeline):
+        return {"sessions": (pipeline | beam.Create(rows) | Sessionize(shards=1)).sessions}
+
+    sessions = run_pipeline(build)["sessions"]
+    assert {row["visitor"]: row["hits"] for row in sessions} == {"a": 2, "b": 1, "c": 1}
+
+
 def test_files_and_single_lines_give_the_same_hits(tmp_path):
     lines = [
         '192.0.2.1 - - [01/Jul/2025:00:00:01 +0000] "GET /a?secret=1 HTTP/1.1" 200 5',
