@@ -1,6 +1,5 @@
 """Rows into the staged Avro files of a table."""
 
-import binascii
 from itertools import groupby
 
 import numpy as np
@@ -14,14 +13,15 @@ from .files import store
 from .manifest import Part
 from .store import Draft
 
-_ENCODED_ROWS, _MOST_ENCODED_ROWS = 8_192, 65_536
+_ENCODED_ROWS, _MOST_ENCODED_ROWS = 4_096, 65_536
+_HEX_OF_BYTE = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
 
 
 class PartWriter:
     def __init__(self, table: str) -> None:
         self._table = table
         self._file: AvroFile | None = None
-        self._waiting: list[pa.Table] = []
+        self._waiting: list[pa.RecordBatch] = []
         self._waiting_rows = self._hits = 0
         self._times: list[int] = []
 
@@ -30,19 +30,20 @@ class PartWriter:
         return self._file.size if self._file else 0
 
     def append(self, rows: pa.Table) -> None:
-        # Encoding has a fixed cost for each call, and a stream may give only a few rows.
         names = [name for name in TABLES[self._table].names if name in rows.column_names]
-        self._waiting.append(rows.select(names))
-        self._waiting_rows += rows.num_rows
-        if self._waiting_rows >= _ENCODED_ROWS:
-            self._encode()
+        for batch in rows.select(names).to_batches(_MOST_ENCODED_ROWS):
+            # Encoding has a fixed cost for each call, so small batches are joined, and only those.
+            if batch.num_rows >= _ENCODED_ROWS:
+                self._encode()
+            self._waiting.append(batch)
+            self._waiting_rows += batch.num_rows
+            if self._waiting_rows >= _ENCODED_ROWS:
+                self._encode()
 
     def _encode(self) -> None:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
         for _, alike in groupby(waiting, lambda rows: rows.schema):
-            rows = pa.concat_tables(alike)
-            for start in range(0, rows.num_rows, _MOST_ENCODED_ROWS):
-                self._append(rows.slice(start, _MOST_ENCODED_ROWS).combine_chunks())
+            self._append(pa.Table.from_batches(alike).combine_chunks())
 
     def _append(self, rows: pa.Table) -> None:
         if not rows.num_rows:
@@ -71,6 +72,6 @@ class PartWriter:
 
 
 def _hex(visitors: pa.ChunkedArray) -> pa.Array:
-    digits = binascii.hexlify(numbers(visitors).astype(">u8").tobytes())
+    digits = _HEX_OF_BYTE.take(numbers(visitors).astype(">u8").view(np.uint8))
     offsets = np.arange(len(visitors) + 1, dtype=np.int32) * 16
     return pa.StringArray.from_buffers(len(visitors), pa.py_buffer(offsets), pa.py_buffer(digits))

@@ -7,6 +7,10 @@ import fastavro
 import pyarrow as pa
 
 NEVER_NULL = -1
+CHECKSUM_BYTES = 4
+"""The CRC-32 of its records ends each Snappy block."""
+PADDING = 64
+"""Bytes after records in memory, so that the decoder need not check for their end at each byte."""
 
 
 class Encoding(IntEnum):

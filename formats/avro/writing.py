@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import fastavro.write
 import numpy as np
 import pyarrow as pa
+from zlib_ng.zlib_ng import crc32
 
-from ...algorithms.columns import numbers, read_only, whole
-from .encoding import Cells, measure, put
-from .fields import Encoding, avro_type
+from ...algorithms.columns import numbers, whole
+from .encoding import COLUMN, put_rows
+from .fields import CHECKSUM_BYTES, Encoding, avro_type
 
 BLOCK_BYTES = 1 << 20
 
-_NO_FLAGS = read_only(np.empty(0, np.bool_))
-_NO_NUMBERS = read_only(np.empty(0, np.int64))
-_NO_OFFSETS = read_only(np.empty(0, np.int32))
-_NO_TEXT = read_only(np.empty(0, np.uint8))
+_SNAPPY = pa.Codec("snappy")
 
 
 def avro_schema(name: str, schema: pa.Schema) -> dict[str, Any]:
@@ -31,92 +29,108 @@ def avro_schema(name: str, schema: pa.Schema) -> dict[str, Any]:
     return {"type": "record", "name": name, "fields": fields}
 
 
-class _Block(NamedTuple):
-    """What fastavro's `write_block` reads of a block."""
-
-    num_records: int
-    bytes_: io.BytesIO
-
-
 class AvroFile:
     """A Snappy-compressed file, built in memory. The same rows give the same bytes, however
     they are divided among calls of `append`."""
 
     def __init__(self, name: str, schema: pa.Schema) -> None:
-        record = avro_schema(name, schema)
+        self._record = avro_schema(name, schema)
         self._fields = list(schema)
-        self._file = io.BytesIO()
-        marker = hashlib.sha256(json.dumps(record).encode()).digest()[:16]
-        self._writer = fastavro.write.Writer(self._file, record, "snappy", sync_marker=marker)
-        self._block = io.BytesIO()
-        self._block_rows = 0
+        self._marker = hashlib.sha256(json.dumps(self._record).encode()).digest()[:16]
+        self._pieces: list[bytes] = []
+        self._block = np.empty(2 * BLOCK_BYTES, np.uint8)
+        self._closed_bytes = self._block_bytes = self._block_rows = 0
         self.rows = 0
 
     @property
     def size(self) -> int:
         """Bytes so far, with the open block counted uncompressed."""
-        return self._file.tell() + self._block.tell()
+        return self._closed_bytes + self._block_bytes
 
     def append(self, table: pa.Table) -> None:
         """Add rows, all or none. Columns are taken by name; a missing one is null."""
         if not table.num_rows:
             return
-        columns = [_cells(table, field) for field in self._fields]
-        offsets = np.zeros(table.num_rows + 1, np.int64)
-        for cells in columns:
-            measure(cells, offsets[1:])
-        np.cumsum(offsets, out=offsets)
-        start = 0
+        cells = [_cells(table, field) for field in self._fields]
+        columns, start = np.array([each.addresses() for each in cells], COLUMN), 0
         while start < table.num_rows:
-            full = offsets[start] + BLOCK_BYTES - self._block.tell()
-            stop = min(int(offsets.searchsorted(full)), table.num_rows)
-            cursors = offsets[start:stop] - offsets[start]
-            records = np.empty(offsets[stop] - offsets[start], np.uint8)
-            for cells in columns:
-                put(cells, start, cursors, records)
-            self._block.write(records.data)
+            stop, self._block_bytes = put_rows(
+                columns, start, table.num_rows, self._block, self._block_bytes, BLOCK_BYTES
+            )
             self._block_rows += stop - start
-            if self._block.tell() >= BLOCK_BYTES:
+            if self._block_bytes >= BLOCK_BYTES:
                 self._close_block()
+            elif stop < table.num_rows:
+                self._block = np.resize(self._block, 2 * len(self._block))
             start = stop
         self.rows += table.num_rows
 
     def finish(self) -> bytes:
         self._close_block()
-        return self._file.getvalue()
+        header = io.BytesIO()
+        fastavro.write.Writer(header, self._record, "snappy", sync_marker=self._marker)
+        return b"".join([header.getvalue(), *self._pieces])
 
     def _close_block(self) -> None:
-        if self._block_rows:
-            self._writer.write_block(_Block(self._block_rows, self._block))
-            self._block, self._block_rows = io.BytesIO(), 0
+        if not self._block_rows:
+            return
+        records = self._block[: self._block_bytes].data
+        packed = _SNAPPY.compress(records, asbytes=True)
+        checksum, counts = crc32(records).to_bytes(CHECKSUM_BYTES, "big"), io.BytesIO()
+        for count in (self._block_rows, len(packed) + CHECKSUM_BYTES):
+            fastavro.schemaless_writer(counts, "long", count)
+        pieces = [counts.getvalue(), packed, checksum, self._marker]
+        self._pieces += pieces
+        self._closed_bytes += sum(map(len, pieces))
+        self._block_bytes = self._block_rows = 0
 
 
-def _cells(table: pa.Table, field: pa.Field) -> Cells:
+class _Cells(NamedTuple):
+    """The arrays of a `COLUMN`."""
+
+    encoding: Encoding
+    nullable: bool
+    present: np.ndarray | None
+    list_offsets: np.ndarray | None
+    values: np.ndarray | None
+    text_offsets: np.ndarray | None = None
+    text: np.ndarray | None = None
+
+    def addresses(self) -> tuple[int, ...]:
+        arrays = (self.present, self.list_offsets, self.values, self.text_offsets, self.text)
+        return (
+            *(self.encoding, self.nullable, self.values is not None and self.values.itemsize == 4),
+            0 if self.text is None else len(self.text),
+            *(0 if array is None else array.ctypes.data for array in arrays),
+        )
+
+
+def _cells(table: pa.Table, field: pa.Field) -> _Cells:
     index = table.schema.get_field_index(field.name)
     array = whole(table.column(index)) if index >= 0 else pa.nulls(table.num_rows)
     if pa.types.is_null(array.type):
         array = pa.nulls(len(array), field.type)
     present = _present(array)
-    if len(present) and not field.nullable:
+    if present is not None and not field.nullable:
         problem = "holds a null" if index >= 0 else "is missing"
         raise ValueError(f"column {field.name!r} {problem}, but is not nullable")
     try:
-        value_type, list_offsets = field.type, _NO_NUMBERS
+        value_type, list_offsets = field.type, None
         if pa.types.is_list(field.type):
             value_type, (list_offsets, array) = field.type.value_type, _items(array)
         encoding, *values = _values(array, value_type)
     except (ValueError, pa.ArrowException) as error:
         raise ValueError(f"column {field.name!r} does not fit {field.type}: {error}") from error
-    return Cells(int(encoding), field.nullable, present, list_offsets, *values)
+    return _Cells(encoding, field.nullable, present, list_offsets, *values)
 
 
-def _present(array: pa.Array) -> np.ndarray:
+def _present(array: pa.Array) -> np.ndarray | None:
     # A dictionary's `null_count` leaves out the rows that point at a null entry.
     if array.null_count or (pa.types.is_dictionary(array.type) and array.dictionary.null_count):
         present = numbers(array.is_valid())
         if not present.all():
             return present
-    return _NO_FLAGS
+    return None
 
 
 def _items(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
@@ -127,34 +141,36 @@ def _items(array: pa.Array) -> tuple[np.ndarray, pa.Array]:
     offsets = np.zeros(len(array) + 1, np.int64)
     np.cumsum(numbers(lengths.fill_null(0) if lengths.null_count else lengths), out=offsets[1:])
     items = array.flatten()
-    if len(_present(items)):
+    if _present(items) is not None:
         raise ValueError("a list holds a null")
-    return read_only(offsets), items
+    return offsets, items
 
 
-def _values(
-    array: pa.Array, kind: pa.DataType
-) -> tuple[Encoding, np.ndarray, np.ndarray, np.ndarray]:
+def _values(array: pa.Array, kind: pa.DataType) -> tuple[Any, ...]:
+    """The encoding, the values, and for text its offsets and bytes."""
     if kind == pa.string():
+        indices = None
         if pa.types.is_dictionary(array.type):
             indices, array = _bits(array.indices, pa.int64()), array.dictionary
-        else:
-            indices = read_only(np.arange(len(array), dtype=np.int64))
         array = array if array.type == kind else array.cast(kind)
         if not len(array):
-            return Encoding.TEXT, indices, _NO_OFFSETS, _NO_TEXT
+            return Encoding.TEXT, indices
         _, offsets, text = array.buffers()
         bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
-        return Encoding.TEXT, indices, read_only(bounds), read_only(np.frombuffer(text, np.uint8))
+        return Encoding.TEXT, indices, bounds, np.frombuffer(text, np.uint8)
     if kind == pa.bool_():
-        return Encoding.BOOLEAN, _bits(array.cast(kind), pa.int64()), _NO_OFFSETS, _NO_TEXT
-    encoding = Encoding.DOUBLE if kind == pa.float64() else Encoding.VARINT
-    return encoding, _bits(array, kind), _NO_OFFSETS, _NO_TEXT
+        return Encoding.BOOLEAN, _bits(array.cast(kind), pa.int64())
+    return Encoding.DOUBLE if kind == pa.float64() else Encoding.VARINT, _bits(array, kind)
 
 
-def _bits(array: pa.Array, kind: pa.DataType) -> np.ndarray:
-    """The values as a type of 8 bytes, seen as integers. Those of null rows are arbitrary."""
+def _bits(array: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    """The values as a type of 8 bytes, seen as integers. Those of null rows are arbitrary.
+
+    int32 stays as it is in place of int64.
+    """
     if not len(array):
-        return _NO_NUMBERS
-    array = array if array.type == kind else array.cast(kind)
-    return read_only(np.frombuffer(array.buffers()[1], np.int64, len(array), 8 * array.offset))
+        return None
+    if array.type != kind and (array.type, kind) != (pa.int32(), pa.int64()):
+        array = array.cast(kind)
+    width = array.type.byte_width
+    return np.frombuffer(array.buffers()[1], f"i{width}", len(array), width * array.offset)

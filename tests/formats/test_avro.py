@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from driftmine.algorithms.columns import TIME, vectors
 from driftmine.algorithms.errors import InputError
-from driftmine.formats.avro import reading
+from driftmine.formats.avro import records as avro_records
 from driftmine.formats.avro.reading import can_read, read_avro
 from driftmine.formats.avro.writing import BLOCK_BYTES, AvroFile, avro_schema
 
@@ -50,7 +50,7 @@ FOREIGN = [
 @pytest.fixture(scope="module", params=["kernel", "rows"])
 def decoder(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading, "ROW_READER_BYTES", -1 if request.param == "kernel" else 2**62)
+        patch.setattr(avro_records, "ROW_READER_BYTES", -1 if request.param == "kernel" else 2**62)
         yield
 
 

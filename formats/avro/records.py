@@ -1,0 +1,118 @@
+"""Avro records whose columns are decoded only when they are asked for, and only for some rows."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import fastavro
+import numpy as np
+import pyarrow as pa
+
+from ...algorithms.errors import InputError
+from .fields import PADDING, Field
+
+ROW_READER_BYTES = 1 << 20
+"""A process decodes this much row by row, in less time than Numba takes to load."""
+
+_bytes_decoded = 0
+
+
+class _Decoder(Protocol):
+    def column(self, index: int, rows: np.ndarray | slice) -> pa.Array: ...
+
+
+class Records:
+    """It has the part of a table's interface that it takes to choose rows and columns."""
+
+    def __init__(
+        self, place: str, fields: list[Field], decoder: _Decoder, rows: np.ndarray | int
+    ) -> None:
+        """`rows` are some of the decoder's, or the number of them all."""
+        self._place, self._fields, self._decoder, self._rows = place, fields, decoder, rows
+        self._columns: dict[str, pa.Array] = {}
+        self.num_rows = rows if isinstance(rows, int) else len(rows)
+
+    @classmethod
+    def of(cls, place: str, fields: list[Field], data: np.ndarray, rows: int) -> "Records":
+        """`data` ends with `PADDING` bytes that are no part of the records."""
+        global _bytes_decoded
+        _bytes_decoded += len(data)
+        if _bytes_decoded <= ROW_READER_BYTES:
+            return cls(place, fields, _RowByRow(data, rows, fields), rows)
+        from .decoding import Located
+
+        return cls(place, fields, Located(data, rows, fields), rows)
+
+    def __getitem__(self, name: str) -> pa.Array:
+        if name not in self._columns:
+            index, rows = self._index(name), self._rows
+            with damage_reported(self._place):
+                stored = self._decoder.column(index, slice(rows) if isinstance(rows, int) else rows)
+                self._columns[name] = _typed(stored, self._fields[index])
+        return self._columns[name]
+
+    def filter(self, is_kept: np.ndarray) -> "Records":
+        kept = np.flatnonzero(is_kept)
+        if len(kept) == self.num_rows:
+            return self
+        rows = kept if isinstance(self._rows, int) else self._rows[kept]
+        return Records(self._place, self._fields, self._decoder, rows)
+
+    def select(self, names: Sequence[str] | None = None) -> pa.Table:
+        fields = self._fields if names is None else [self._fields[self._index(n)] for n in names]
+        schema = pa.schema([field.arrow() for field in fields])
+        return pa.Table.from_arrays([self[field.name] for field in fields], schema=schema)
+
+    def _index(self, name: str) -> int:
+        for index, field in enumerate(self._fields):
+            if field.name == name:
+                return index
+        raise InputError(f"{self._place}: there is no column {name!r}")
+
+
+@contextmanager
+def damage_reported(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # fastavro and its codecs share no base class.
+        if isinstance(error, OSError) and error.errno is not None:
+            raise
+        cause = str(error) or type(error).__name__
+        raise InputError(f"{place}: the Avro file is truncated or damaged ({cause})") from error
+
+
+class _RowByRow:
+    def __init__(self, data: np.ndarray, rows: int, fields: list[Field]) -> None:
+        plain = [{"name": field.name, "type": field.plain_type} for field in fields]
+        schema = fastavro.parse_schema({"type": "record", "name": "row", "fields": plain})
+        stream = io.BytesIO(data[:-PADDING].tobytes())
+        self._fields = fields
+        self._rows: list[Any] = [
+            fastavro.schemaless_reader(stream, schema, None) for _ in range(rows)
+        ]
+        if stream.read(1):
+            raise ValueError("a block's records do not fit its size")
+
+    def column(self, index: int, rows: np.ndarray | slice) -> pa.Array:
+        field = self._fields[index]
+        chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[n] for n in rows]
+        kind = pa.list_(field.stored_type) if field.is_array else field.stored_type
+        return pa.array([row[field.name] for row in chosen], kind)
+
+
+def _typed(stored: pa.Array, field: Field) -> pa.Array:
+    """A column as its logical type. Text that is not UTF-8, or a number out of range, raises."""
+    values = stored.values if field.is_array else stored
+    if field.symbols is not None:
+        values = pa.array(field.symbols, pa.string()).take(values)
+    elif values.type != field.value_type:
+        values = values.cast(pa.int32()) if field.value_type.bit_width == 32 else values
+        values = values.view(field.value_type)
+    values.validate(full=True)
+    if not field.is_array:
+        return values
+    kind = pa.list_(field.value_type)
+    return pa.Array.from_buffers(kind, len(stored), stored.buffers()[:2], children=[values])
