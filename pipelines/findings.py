@@ -65,7 +65,7 @@ def _patterns(
 ) -> None:
     report = output.table("current_patterns", stream).sort_by([("support", "descending")])
     window = min(facts["position"], output.summary["settings"]["window"])
-    patterns = report.slice(0, 5_000).to_pylist()
+    patterns = report.select(["items", "support", "lift"]).slice(0, 5_000).to_pylist()
     sets = _distinct([row for row in patterns if len(row["items"]) > 1])
     count = f"{report.num_rows:,}" if patterns else "none"
     print_table(

@@ -1,11 +1,12 @@
 """A stream's snapshots and pattern reports at a position or time, from as few files as possible.
 
-A stream's positions and times rise from commit to commit, so the right one is found by bisection.
+A stream's positions rise from commit to commit, and with time, so bisection finds the right files.
 """
 
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 from ..algorithms.columns import numbers
 from ..algorithms.errors import InputError
 from ..algorithms.pstream.snapshots import locate
+from ..formats.avro.records import Records, Rows
 from .manifest import Part
 from .output import Output
 from .summary import rfc3339
@@ -28,6 +30,12 @@ class Report(NamedTuple):
     position: int
     time: datetime | None
     patterns: pa.Table
+
+
+class _Found(NamedTuple):
+    commit: int
+    position: int
+    pieces: list[Records]
 
 
 def mined_stream(output: Output, step: str, stream: str | None) -> str:
@@ -80,12 +88,13 @@ def snapshots_between(
     """The snapshot rows from `start` to `end`, both included, with the clusters as they are now."""
     now = snapshot(output, stream)
     commits = _commits(output, "snapshots")
-    if start is not None:
-        commits = commits[max(0, _search(output, commits, stream, start)[0]) :]
+    if start is not None and (before := _search(output, "snapshots", stream, start)):
+        commits = [parts for parts in commits if parts[0].commit >= before.commit]
     kept = [_within(now, start, end)]
     for parts in commits:
         passed_end = False
-        for rows in _read(output, parts, stream):
+        for records in _read(output, parts, stream):
+            rows = records.select()
             passed_end |= _within(rows, None, end).num_rows < rows.num_rows
             is_repeat = numbers(rows["position"]) == now["position"][0].as_py()
             is_repeat &= numbers(rows["model"]) == now["model"][0].as_py()
@@ -102,59 +111,64 @@ def place(position: int, time: datetime | None) -> str:
     return f"position {position:,}" + (f" ({rfc3339(time)})" if time else "")
 
 
+def whole_only(rows: Rows) -> Rows:
+    """Without the rows of snapshots that hold only some clusters."""
+    return rows.filter(numbers(rows["full"])) if "full" in rows.column_names else rows
+
+
 def _last_at(
     output: Output, table: str, stream: str, at: Moment | None, may_be_empty: bool = False
 ) -> pa.Table:
     now = output.table(f"current_{table}", stream)
     if at is None or _within(now, None, at).num_rows:
         return now
-    rows = _search(output, _commits(output, table), stream, at)[1]
-    if rows is None and not may_be_empty:
+    found = _search(output, table, stream, at)
+    if found is None and not may_be_empty:
         kind = "full snapshot" if table == "snapshots" else "report"
         moment = rfc3339(at) if isinstance(at, datetime) else f"position {at:,}"
         raise InputError(
             f"there is no {kind} at or before {moment}; {_extent(output, table, stream)}"
         )
-    return now.slice(0, 0) if rows is None else rows
+    return pa.concat_tables(rows.select() for rows in found.pieces) if found else now.slice(0, 0)
 
 
-def _search(
-    output: Output, commits: list[list[Part]], stream: str, at: Moment
-) -> tuple[int, pa.Table | None]:
-    """The last commit with a whole snapshot or report by `at`, and the rows of its last one."""
-    low, high = 0, len(commits)
-    found: tuple[int, pa.Table | None] = (-1, None)
-    while low < high:
-        middle = probe = (low + high) // 2
-        # The stream may have nothing in a commit, which then says nothing about the direction.
-        while (last := _last_in(output, commits[probe], stream, at)) is None and probe > low:
-            probe -= 1
-        if last is not None and not last.num_rows:
-            high = probe
-            continue
-        low = middle + 1
-        if last is not None:
-            found = probe, last
+def _search(output: Output, table: str, stream: str, at: Moment) -> _Found | None:
+    """The last whole snapshot or report by `at`. Each file that is read rules out others."""
+    parts = sorted(output.parts(table), key=lambda part: (part.commit, _times(part)))
+    found: _Found | None = None
+    while parts:
+        part = parts.pop(len(parts) // 2)
+        for rows in map(whole_only, output.read_part(part, stream)):
+            marks, moment = locate(rows, at)
+            if (too_late := rows.filter(marks > moment)).num_rows:
+                bound = part.commit, _earliest(too_late, inf)
+                parts = [other for other in parts if (other.commit, _times(other)[0]) <= bound]
+            if (rows := rows.filter(marks <= moment)).num_rows:
+                positions = numbers(rows["position"])
+                last = _Found(part.commit, positions.max(), [])
+                found = last if found is None or last[:2] > found[:2] else found
+                if last[:2] == found[:2]:
+                    found.pieces.append(rows.filter(positions == last.position))
+                    bound = part.commit, _earliest(found.pieces[-1], -inf)
+                    parts = [other for other in parts if (other.commit, _times(other)[1]) >= bound]
     return found
 
 
-def _last_in(output: Output, parts: list[Part], stream: str, at: Moment) -> pa.Table | None:
-    """No rows if all are after `at`, and None if the stream has no whole snapshot or report."""
-    last = None
-    for rows in map(_whole, _read(output, parts, stream)):
-        if rows.num_rows:
-            rows = _within(rows, None, at)
-            last = rows if last is None else pa.concat_tables([last, rows])
-            positions = numbers(last["position"])
-            last = last.filter(positions == positions.max(initial=0))
-    return last
+def _times(part: Part) -> tuple[float, float]:
+    return (-inf, inf) if part.first is None or part.last is None else (part.first, part.last)
+
+
+def _earliest(rows: Records, if_untimed: float) -> float:
+    return if_untimed if rows["time"].null_count else int(numbers(rows["time"]).min())
 
 
 def _extent(output: Output, table: str, stream: str) -> str:
     now = output.table(f"current_{table}", stream, ["position", "time"])
     first = now
     for parts in _commits(output, table):
-        stored = [_whole(rows).select(now.column_names) for rows in _read(output, parts, stream)]
+        stored = [
+            whole_only(rows).select(now.column_names) for rows in _read(output, parts, stream)
+        ]
         if any(stored):
             first = pa.concat_tables(stored).sort_by("position")
             break
@@ -171,13 +185,9 @@ def _commits(output: Output, table: str) -> list[list[Part]]:
     return [list(group) for _, group in groupby(parts, lambda part: part.commit)]
 
 
-def _read(output: Output, parts: list[Part], stream: str) -> Iterator[pa.Table]:
+def _read(output: Output, parts: list[Part], stream: str) -> Iterator[Records]:
     for part in parts:
         yield from output.read_part(part, stream)
-
-
-def _whole(rows: pa.Table) -> pa.Table:
-    return rows.filter(rows["full"]) if "full" in rows.column_names else rows
 
 
 def _within(rows: pa.Table, start: Moment | None, end: Moment | None) -> pa.Table:

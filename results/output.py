@@ -11,9 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .. import algorithms
+from ..algorithms.columns import numbers
 from ..algorithms.errors import InputError, StateError
 from ..algorithms.settings import with_zone
-from ..formats.avro.reading import read_avro
+from ..formats.avro.reading import read_records
+from ..formats.avro.records import Records, Rows
 from ..formats.schemas import TABLES, TABLES_OF
 from .manifest import Part
 from .store import Head, root_of, saved_models
@@ -79,9 +81,18 @@ class Output:
             raise InputError(f"{self.root} has no table {table!r}; {hint}")
         return TABLES[table]
 
-    def parts(self, table: str) -> list[Part]:
+    def parts(
+        self, table: str, since: datetime | None = None, until: datetime | None = None
+    ) -> list[Part]:
+        """Those that may have rows with `since` <= `time` < `until`."""
         self.schema(table)
-        return [part for part in self._parts if part.table == table]
+        return [
+            part
+            for part in self._parts
+            if part.table == table
+            and not (since and part.last is not None and part.last < as_micros(since))
+            and not (until and part.first is not None and part.first >= as_micros(until))
+        ]
 
     def files(self, table: str) -> list[str]:
         """The table's Avro files, for loading elsewhere."""
@@ -118,39 +129,24 @@ class Output:
         if unknown := [name for name in columns or () if name not in names]:
             raise InputError(f"{table} has no column {unknown[0]!r}; it has {', '.join(names)}")
         since, until = _aware(since), _aware(until)
-        for part in self.parts(table):
-            if part.first is None or part.last is None:
-                if since or until:
-                    raise InputError(f"the rows of {table} have no time to choose them by")
-                yield from self.read_part(part, stream, columns)
-            elif not (since and part.last < as_micros(since)) and not (
-                until and part.first >= as_micros(until)
-            ):
-                yield from self.read_part(part, stream, columns, since, until)
+        wanted = pa.schema([TABLES[table].field(name) for name in columns or names])
+        for part in self.parts(table, since, until):
+            if part.first is None and (since or until):
+                raise InputError(f"the rows of {table} have no time to choose them by")
+            for rows in self.read_part(part, stream):
+                if (rows := in_range(rows, since, until)).num_rows:
+                    yield rows.select(wanted.names).cast(wanted)
 
-    def read_part(
-        self,
-        part: Part,
-        stream: str | None = None,
-        columns: Sequence[str] | None = None,
-        since: datetime | None = None,
-        until: datetime | None = None,
-    ) -> Iterator[pa.Table]:
-        schema = TABLES[part.table]
-        wanted = pa.schema([schema.field(name) for name in columns or schema.names])
-        several = len(self.summary["streams"]) > 1
-        tests = [
-            ("stream", pc.equal, stream if several else None),
-            ("time", pc.greater_equal, since),
-            ("time", pc.less, until),
-        ]
-        tests = [test for test in tests if test[2] is not None]
-        needed = list(dict.fromkeys([*wanted.names, *(name for name, _, _ in tests)]))
-        for rows in read_avro(io.BytesIO(self._read(part)), needed):
-            for name, compare, value in tests:
-                rows = rows.filter(compare(rows[name], value))
-            if rows.num_rows:
-                yield rows.select(wanted.names).cast(wanted)
+    def read_part(self, part: Part, stream: str | None = None) -> Iterator[Records]:
+        """Its rows or one stream's, in batches that are decoded as far as they are looked at."""
+        for rows in read_records(io.BytesIO(self._read(part))):
+            if (rows := rows if stream is None else self.of_stream(rows, stream)).num_rows:
+                yield rows
+
+    def of_stream(self, rows: Records, stream: str) -> Records:
+        if len(self.summary["streams"]) == 1:
+            return rows
+        return rows.filter(numbers(pc.equal(rows["stream"], stream)))
 
     def model(self, step: str, stream: str | None = None) -> Any:
         """A stream's `vectors`, `segments`, `patterns` or `clusters` model, as a library object."""
@@ -189,6 +185,14 @@ class Output:
             raise OutdatedError(
                 f"a newer commit replaced {part.table} in {self.root}; open the output again"
             ) from None
+
+
+def in_range(rows: Rows, since: datetime | None, until: datetime | None) -> Rows:
+    """The rows with `since` <= `time` < `until`."""
+    for compare, bound in ((pc.greater_equal, since), (pc.less, until)):
+        if bound:
+            rows = rows.filter(numbers(compare(rows["time"], bound).fill_null(False)))
+    return rows
 
 
 def _aware(time: datetime | str | None) -> datetime | None:

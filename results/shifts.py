@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..algorithms.columns import numbers, ragged
+from ..formats.avro.records import Rows
 from .output import Output
 
 COMPARED_SESSIONS = 3_000
@@ -51,12 +52,14 @@ class Surroundings:
         """Whether any session between these positions is compared."""
         return bool(np.any((self._spans[:, 0] <= last) & (self._spans[:, 1] >= first)))
 
-    def add(self, sessions: pa.Table) -> None:
-        if self._changes:
-            positions = numbers(sessions["position"])
+    def add(self, sessions: Rows) -> None:
+        if not self._changes:
+            return
+        positions = numbers(sessions["position"])
+        if self.needs(positions.min(), positions.max()):
             begun = np.searchsorted(np.sort(self._spans[:, 0]), positions, "right")
             ended = np.searchsorted(np.sort(self._spans[:, 1]), positions)
-            self._near.append(sessions.select(_COLUMNS).filter(begun > ended))
+            self._near.append(sessions.filter(begun > ended).select(_COLUMNS))
 
     def shifts(self) -> list[Shift]:
         if not self._near:
@@ -82,7 +85,7 @@ def shifts(output: Output, stream: str, models: list[dict[str, Any]] | None = No
     for part in parts:
         # One stream's parts hold consecutive positions, so the far ones need not be read.
         if len(output.summary["streams"]) > 1 or around.needs(read + 1, read + part.rows):
-            for sessions in output.read_part(part, stream, _COLUMNS):
+            for sessions in output.read_part(part, stream):
                 around.add(sessions)
         read += part.rows
     return around.shifts()

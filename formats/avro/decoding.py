@@ -156,14 +156,16 @@ class Located:
         if _locate(data, self._plan, self._starts, self._lengths) != len(data) - PADDING:
             raise ValueError("a block's records do not fit its size")
 
+    def lengths(self, index: int, rows: np.ndarray | slice) -> np.ndarray:
+        return np.maximum(self._lengths[index][rows], 0)
+
     def column(self, index: int, rows: np.ndarray | slice) -> pa.Array:
         """As it is stored: whole numbers, times and enums as int64."""
         field, starts = self._fields[index], self._starts[index][rows]
         count, text_bytes = len(starts), 0
         if field.is_array:
-            lengths = self._lengths[index][rows]
-            offsets = np.zeros(len(lengths) + 1, np.int32)
-            np.cumsum(np.maximum(lengths, 0), out=offsets[1:])
+            offsets = np.zeros(count + 1, np.int32)
+            np.cumsum(self.lengths(index, rows), out=offsets[1:])
             count = offsets[-1]
         if field.encoding == Encoding.TEXT:
             text_bytes = (self._starts[index + 1][rows] - starts).sum() + PADDING
@@ -173,7 +175,7 @@ class Located:
         array = _value_array(field, values, present, text)
         if not field.is_array:
             return array
-        buffers = [_validity(lengths >= 0), pa.py_buffer(offsets)]
+        buffers = [_validity(self._lengths[index][rows] >= 0), pa.py_buffer(offsets)]
         return pa.Array.from_buffers(pa.list_(array.type), len(starts), buffers, children=[array])
 
 

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import fastavro
 import numpy as np
@@ -21,17 +21,20 @@ _bytes_decoded = 0
 class _Decoder(Protocol):
     def column(self, index: int, rows: np.ndarray | slice) -> pa.Array: ...
 
+    def lengths(self, index: int, rows: np.ndarray | slice) -> np.ndarray: ...
+
 
 class Records:
-    """It has the part of a table's interface that it takes to choose rows and columns."""
+    """Has as much of a table's interface as it takes to choose rows and columns."""
 
     def __init__(
-        self, place: str, fields: list[Field], decoder: _Decoder, rows: np.ndarray | int
+        self, place: str, fields: list[Field], decoder: _Decoder, rows: np.ndarray | slice
     ) -> None:
-        """`rows` are some of the decoder's, or the number of them all."""
+        """`rows` are some of the decoder's, or a slice from its first."""
         self._place, self._fields, self._decoder, self._rows = place, fields, decoder, rows
         self._columns: dict[str, pa.Array] = {}
-        self.num_rows = rows if isinstance(rows, int) else len(rows)
+        self.num_rows: int = rows.stop if isinstance(rows, slice) else len(rows)
+        self.column_names = [field.name for field in fields]
 
     @classmethod
     def of(cls, place: str, fields: list[Field], data: np.ndarray, rows: int) -> "Records":
@@ -39,24 +42,29 @@ class Records:
         global _bytes_decoded
         _bytes_decoded += len(data)
         if _bytes_decoded <= ROW_READER_BYTES:
-            return cls(place, fields, _RowByRow(data, rows, fields), rows)
+            return cls(place, fields, _RowByRow(data, rows, fields), slice(rows))
         from .decoding import Located
 
-        return cls(place, fields, Located(data, rows, fields), rows)
+        return cls(place, fields, Located(data, rows, fields), slice(rows))
 
     def __getitem__(self, name: str) -> pa.Array:
         if name not in self._columns:
-            index, rows = self._index(name), self._rows
+            index = self._index(name)
             with damage_reported(self._place):
-                stored = self._decoder.column(index, slice(rows) if isinstance(rows, int) else rows)
+                stored = self._decoder.column(index, self._rows)
                 self._columns[name] = _typed(stored, self._fields[index])
         return self._columns[name]
 
+    def lengths(self, name: str) -> np.ndarray:
+        """Of a column of lists, which is not decoded for it."""
+        return self._decoder.lengths(self._index(name), self._rows)
+
     def filter(self, is_kept: np.ndarray) -> "Records":
         kept = np.flatnonzero(is_kept)
-        if len(kept) == self.num_rows:
-            return self
-        rows = kept if isinstance(self._rows, int) else self._rows[kept]
+        return self if len(kept) == self.num_rows else self.take(kept)
+
+    def take(self, indices: np.ndarray) -> "Records":
+        rows = indices if isinstance(self._rows, slice) else self._rows[indices]
         return Records(self._place, self._fields, self._decoder, rows)
 
     def select(self, names: Sequence[str] | None = None) -> pa.Table:
@@ -65,10 +73,12 @@ class Records:
         return pa.Table.from_arrays([self[field.name] for field in fields], schema=schema)
 
     def _index(self, name: str) -> int:
-        for index, field in enumerate(self._fields):
-            if field.name == name:
-                return index
-        raise InputError(f"{self._place}: there is no column {name!r}")
+        if name not in self.column_names:
+            raise InputError(f"{self._place}: there is no column {name!r}")
+        return self.column_names.index(name)
+
+
+Rows: TypeAlias = pa.Table | Records
 
 
 @contextmanager
@@ -101,6 +111,9 @@ class _RowByRow:
         chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[n] for n in rows]
         kind = pa.list_(field.stored_type) if field.is_array else field.stored_type
         return pa.array([row[field.name] for row in chosen], kind)
+
+    def lengths(self, index: int, rows: np.ndarray | slice) -> np.ndarray:
+        return np.diff(self.column(index, rows).offsets)
 
 
 def _typed(stored: pa.Array, field: Field) -> pa.Array:

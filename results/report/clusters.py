@@ -13,8 +13,6 @@ from .reducers import Spaced
 from .scope import Scope
 from .wording import axis_times, figure, figures_apart, place
 
-_COLUMNS = ["position", "time", "model", "cluster", "full", "size", "centre", "radius"]
-_COLUMNS += ["probability", "state", "scale"]
 _MOST_ROWS_READ = 1_000_000
 _FRAMES = 32
 _MAPPED = 100
@@ -31,7 +29,7 @@ def read_snapshots(scope: Scope, models: dict[str, set[int]]) -> dict[str, Snaps
     spaced = {stream: Spaced(_FRAMES) for stream in scope.streams}
     lasts = {stream: {model: Spaced(1) for model in models[stream]} for stream in scope.streams}
     most_rows = None if any(models.values()) else _MOST_ROWS_READ
-    for stream, rows in scope.history("snapshots", _COLUMNS, most_rows):
+    for stream, rows in scope.history("snapshots", most_rows):
         spaced[stream].add(rows)
         owners = numbers(rows["model"])
         for model in models[stream].intersection(np.unique(owners).tolist()):
@@ -81,6 +79,7 @@ def cluster_map(
         **dict(zip("xy", (offsets @ axes).round(5).T.tolist(), strict=True)),
     }
     heads = pa.concat_tables(frame.slice(0, 1) for frame in frames)
+    places = heads.select(["position", "time", "model"])
     ends = np.cumsum([0, *(min(frame.num_rows, _MAPPED) for frame in frames)])
     return {
         "x": marks(heads),
@@ -97,7 +96,7 @@ def cluster_map(
                 **{name: values[start:end] for name, values in columns.items()},
             }
             for frame, head, start, end in zip(
-                frames, heads.select(_COLUMNS[:3]).to_pylist(), ends, ends[1:], strict=False
+                frames, places.to_pylist(), ends, ends[1:], strict=False
             )
         ],
     }

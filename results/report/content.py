@@ -1,5 +1,6 @@
 """Everything that the report says, as plain data. Each table is read once for all streams."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import Any
 
@@ -40,10 +41,12 @@ def report_content(
         name: {"name": shown(name), "records": 0, "gaps": None} | dict.fromkeys(_SECTIONS)
         for name in scope.streams
     }
-    if command != "patterns":
-        _add_drift(scope, views, noun)
-    if command != "clusters":
-        sections = pattern_sections(scope, noun)
+    with ThreadPoolExecutor(1) as pool:
+        patterns = None if command == "clusters" else pool.submit(pattern_sections, scope, noun)
+        if command != "patterns":
+            _add_drift(scope, views, noun)
+    if patterns:
+        sections = patterns.result()
         for name, view in views.items():
             view["patterns"] = sections.get(name)
             view["no_patterns"] = summary["streams"][name].get("patterns", {}).get("explanation")
@@ -112,11 +115,12 @@ def _add_visits(
     visits, around = {}, {}
     for name, table in scope.small_table("segments").items():
         categories = steps[name]["vectors"]["categories"]
-        visits[name] = segments.Visits(parts, table, categories)
+        promised = 0 if scope.is_ranged else scope.output.records(name)
+        visits[name] = segments.Visits(parts, table, categories, promised)
         around[name] = Surroundings(last[name], models[name], categories)
     # A change near an end of the range is explained by sessions outside it.
     needed = scope.output.parts("sessions") if any(last.values()) else parts
-    for name, rows in scope.read(needed, segments.COLUMNS):
+    for name, rows in scope.read(needed):
         around[name].add(rows)
         if (rows := scope.in_range(rows)).num_rows:
             visits[name].add(rows)

@@ -83,7 +83,7 @@ def tuple_timelines(scope: Scope) -> dict[str, Timeline]:
     parts, timelines = scope.parts("assignments"), {}
     is_timed = any(part.first is not None for part in parts)
     mark = "time" if is_timed else "position"
-    for stream, rows in scope.scan(parts, [mark, "tier"]):
+    for stream, rows in scope.scan(parts):
         if stream not in timelines:
             timelines[stream] = Timeline(parts, 2)
         is_outside = numbers(rows["tier"].fill_null(0)) != 1

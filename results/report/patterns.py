@@ -1,6 +1,7 @@
 """The report's patterns: grouped, followed over time, and tested for trends."""
 
 from collections import Counter
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ import pyarrow.compute as pc
 
 from ...algorithms.columns import numbers
 from ...algorithms.tdmcs.lookup import Lookup
+from ...formats.avro.records import Records, Rows
 from .reducers import Spaced
 from .scope import Scope
 from .significance import is_change, window_variance
 from .wording import place, shown
 
-_COLUMNS = ["position", "time", "items", "count", "support", "lift", "status"]
 _MOST_ROWS_READ = 3_000_000
 _REPORTS = 24
 _ITEMS_PER_REPORT = 20_000
@@ -45,9 +46,7 @@ class _Report:
     def __init__(self, rows: pa.Table, settings: dict[str, Any]) -> None:
         self.position, self.time = rows["position"][0].as_py(), rows["time"][0].as_py()
         self.lookup = Lookup(rows)
-        self.lifts = dict(
-            zip(map(tuple, rows["items"].to_pylist()), rows["lift"].to_pylist(), strict=True)
-        )
+        self._rows = rows
         is_cut = _item_counts(rows).sum() >= _ITEMS_PER_REPORT
         self.floor = settings["support"]
         """No pattern that is missing has more support than this."""
@@ -55,6 +54,11 @@ class _Report:
             self.floor = 1.0
         elif is_cut or rows.num_rows == settings["top_k"]:
             self.floor = min(self.lookup.supports)
+
+    @cached_property
+    def lifts(self) -> dict[Itemset, float | None]:
+        itemsets = map(tuple, self._rows["items"].to_pylist())
+        return dict(zip(itemsets, self._rows["lift"].to_pylist(), strict=True))
 
     def support(self, items: Itemset) -> float | None:
         row = self.lookup.closure(items)
@@ -69,9 +73,9 @@ def pattern_sections(scope: Scope, noun: str) -> dict[str, dict[str, Any]]:
     """By stream, for those that have a report in the range."""
     kept = {stream: Spaced(_REPORTS, _commonest) for stream in scope.streams}
     frequent: Counter[tuple[str, int]] = Counter()
-    for stream, rows in scope.history("patterns", _COLUMNS, _MOST_ROWS_READ):
+    for stream, rows in scope.history("patterns", _MOST_ROWS_READ):
         kept[stream].add(rows)
-        position, count = _last_count(rows)
+        position, count = _last_count(rows, scope.output.summary["settings"])
         frequent[stream, position] += count
     summary, sections = scope.output.summary, {}
     for stream, spaced in kept.items():
@@ -84,24 +88,34 @@ def pattern_sections(scope: Scope, noun: str) -> dict[str, dict[str, Any]]:
     return sections
 
 
-def _last_count(rows: pa.Table) -> tuple[int, int]:
+def _last_count(rows: Rows, settings: dict[str, Any]) -> tuple[int, int]:
     """The position of a batch's last report, and how many frequent patterns it has there."""
     positions = numbers(rows["position"])
-    is_frequent = numbers(pc.equal(rows["status"], "frequent"))
-    return int(positions.max()), int(np.count_nonzero(is_frequent & (positions == positions.max())))
+    is_counted = positions == positions.max()
+    if settings["borderline"]:
+        is_counted &= numbers(pc.equal(rows["status"], "frequent"))
+    return int(positions.max()), int(np.count_nonzero(is_counted))
 
 
-def _item_counts(rows: pa.Table) -> np.ndarray:
-    return rows["items"].combine_chunks().value_lengths().to_numpy()
+def _item_counts(rows: Rows) -> np.ndarray:
+    if isinstance(rows, Records):
+        return rows.lengths("items")
+    return numbers(pc.list_value_length(rows["items"]))
 
 
-def _commonest(rows: pa.Table) -> pa.Table:
-    if _item_counts(rows).sum() <= _ITEMS_PER_REPORT:
+def _commonest(rows: Rows) -> Rows:
+    counts = _item_counts(rows)
+    if counts.sum() <= _ITEMS_PER_REPORT:
         return rows
-    order = np.argsort(-rows["support"].to_numpy(), kind="stable")
-    return rows.take(
-        order[: np.searchsorted(_item_counts(rows)[order].cumsum(), _ITEMS_PER_REPORT) + 1]
-    )
+    supports = numbers(rows["support"])
+    # A stable sort is several times slower, so it is spared the rows that cannot be among these.
+    least = supports[_filling(np.argsort(-supports), counts)[-1]]
+    rivals = np.flatnonzero(supports >= least)
+    return rows.take(_filling(rivals[np.argsort(-supports[rivals], kind="stable")], counts))
+
+
+def _filling(order: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return order[: np.searchsorted(counts[order].cumsum(), _ITEMS_PER_REPORT) + 1]
 
 
 def _section(

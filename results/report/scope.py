@@ -1,17 +1,18 @@
 """The streams and the time range that a report covers, and one pass over a table for them all."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...algorithms.columns import numbers
+from ...formats.avro.records import Records, Rows
+from ..history import whole_only
 from ..manifest import Part
-from ..output import Output
-from ..summary import as_micros
+from ..output import Output, in_range
 
 _NEARLY = 0.8
 
@@ -29,62 +30,50 @@ class Scope:
 
     def parts(self, table: str) -> list[Part]:
         """Those that may have rows in the range."""
-        return [
-            part
-            for part in self.output.parts(table)
-            if not (self.since and part.last is not None and part.last < as_micros(self.since))
-            and not (self.until and part.first is not None and part.first >= as_micros(self.until))
-        ]
+        return self.output.parts(table, self.since, self.until)
 
-    def read(self, parts: Sequence[Part], columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    def read(self, parts: Sequence[Part]) -> Iterator[tuple[str, Records]]:
         """Each stream's rows a batch at a time, whatever their times."""
-        several = len(self.output.summary["streams"]) > 1
-        for part in parts if self.streams else ():
-            if not several:
-                for rows in self.output.read_part(part, None, columns):
-                    yield self.streams[0], rows
-                continue
-            for rows in self.output.read_part(part, None, ["stream", *columns]):
-                for stream in self.streams:
-                    own = rows.filter(pc.equal(rows["stream"], stream))
-                    if own.num_rows:
-                        yield stream, own.drop_columns("stream")
+        batches = self._batches(parts if self.streams else ())
+        with ThreadPoolExecutor(1) as pool:  # It unpacks a batch while the last one is used.
+            coming = pool.submit(next, batches, None)
+            while (streams := coming.result()) is not None:
+                coming = pool.submit(next, batches, None)
+                yield from ((stream, rows) for stream, rows in streams if rows.num_rows)
 
-    def in_range(self, rows: pa.Table) -> pa.Table:
-        if self.since:
-            rows = rows.filter(pc.greater_equal(rows["time"], self.since))
-        return rows.filter(pc.less(rows["time"], self.until)) if self.until else rows
+    def _batches(self, parts: Sequence[Part]) -> Iterator[list[tuple[str, Records]]]:
+        for part in parts:
+            for rows in self.output.read_part(part):
+                yield [(stream, self.output.of_stream(rows, stream)) for stream in self.streams]
 
-    def scan(self, parts: Sequence[Part], columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
+    def in_range(self, rows: Rows) -> Rows:
+        return in_range(rows, self.since, self.until)
+
+    def scan(self, parts: Sequence[Part]) -> Iterator[tuple[str, Records]]:
         """`read`, but only the rows in the range."""
-        for stream, rows in self.read(parts, columns):
+        for stream, rows in self.read(parts):
             if (rows := self.in_range(rows)).num_rows:
                 yield stream, rows
 
     def small_table(self, table: str) -> dict[str, pa.Table]:
         """All of each stream's rows."""
-        schema = self.output.schema(table)
-        empty = schema.empty_table().drop_columns("stream")
-        found = {stream: [empty] for stream in self.streams}
-        for stream, rows in self.read(self.output.parts(table), empty.column_names):
-            found[stream].append(rows)
+        found = {stream: [self.output.schema(table).empty_table()] for stream in self.streams}
+        for stream, rows in self.read(self.output.parts(table)):
+            found[stream].append(rows.select())
         return {stream: pa.concat_tables(tables) for stream, tables in found.items()}
 
-    def history(
-        self, table: str, columns: Sequence[str], most_rows: int | None
-    ) -> Iterator[tuple[str, pa.Table]]:
+    def history(self, table: str, most_rows: int | None) -> Iterator[tuple[str, Records]]:
         """A table of reports or snapshots, and then its `current` view if that adds anything.
 
         Of a table with more than `most_rows`, some files may be passed over.
         """
         stored = dict.fromkeys(self.streams, 0)
         for part in self._worth_reading(table, most_rows, stored):
-            for stream, batch in self.scan([part], columns):
-                whole = batch.filter(batch["full"]) if "full" in columns else batch
-                if whole.num_rows:
+            for stream, batch in self.scan([part]):
+                if (whole := whole_only(batch)).num_rows:
                     stored[stream] = max(stored[stream], int(numbers(whole["position"]).max()))
                     yield stream, whole
-        for stream, batch in self.scan(self.parts(f"current_{table}"), columns):
+        for stream, batch in self.scan(self.parts(f"current_{table}")):
             if batch["position"][0].as_py() > stored[stream]:
                 yield stream, batch
 

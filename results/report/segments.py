@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...algorithms.columns import numbers, ragged, whole
+from ...formats.avro.records import Records
 from ..manifest import Part
 from ..summary import as_datetime
 from .reducers import Sample, Tally
@@ -15,7 +16,6 @@ from .significance import is_change
 from .timeline import Series, Timeline
 from .wording import axis_times, period, shown
 
-COLUMNS = ["position", "time", "start", "end", "pages", "vector", "segment", "segments"]
 _LEADING = 8
 _LEAST_LEADING_SHARE = 0.005
 _TAIL_LISTED = 100
@@ -27,7 +27,10 @@ _SAMPLED_SESSIONS = 50_000
 class Visits:
     """One stream's sessions, summed up. Label 0 is no segment, and label n + 1 is segment n."""
 
-    def __init__(self, parts: Sequence[Part], segments: pa.Table, categories: list[str]) -> None:
+    def __init__(
+        self, parts: Sequence[Part], segments: pa.Table, categories: list[str], promised: int
+    ) -> None:
+        """The first `promised` sessions of the stream are sure to be added."""
         self._names = ["No segment", *segments.sort_by("segment")["name"].to_pylist()]
         self._categories = categories
         labels = len(self._names)
@@ -35,7 +38,7 @@ class Visits:
         self._hits = np.zeros((labels, len(categories)))
         self._by_time, self._overlaps = Timeline(parts, labels), Tally(labels)
         self._by_category = Timeline(parts, len(categories))
-        self._sample = Sample(_SAMPLED_SESSIONS)
+        self._sample = Sample(_SAMPLED_SESSIONS, ["segment", "pages"], promised)
         self._edges: list[int] = []
         self.activity = Timeline(parts)
 
@@ -43,7 +46,7 @@ class Visits:
     def count(self) -> int:
         return int(self._sizes.sum())
 
-    def add(self, rows: pa.Table) -> None:
+    def add(self, rows: Records) -> None:
         labels, width = numbers(rows["segment"]) + 1, len(self._names)
         starts, ends = numbers(rows["start"]), numbers(rows["end"])
         self._edges = [min([starts.min(), *self._edges]), max([ends.max(), *self._edges])]
@@ -57,7 +60,7 @@ class Visits:
         self.activity.add(np.r_[starts, ends[ends > starts]])
         offsets, matches = ragged(rows["segments"])
         self._overlaps.add(np.repeat(labels, np.diff(offsets)), numbers(matches) + 1)
-        self._sample.add(rows.select(["position", "segment", "pages"]))
+        self._sample.add(rows)
 
     def section(self, facts: dict[str, Any]) -> dict[str, Any]:
         order = [int(n) for n in np.argsort(-self._sizes, kind="stable") if n and self._sizes[n]]

@@ -193,7 +193,7 @@ def test_a_large_last_commit_is_read_only_for_streams_that_need_it(tmp_path):
     )
 
     def positions(stream, most_rows):
-        history = Scope(output, [stream], None, None).history("patterns", ["position"], most_rows)
+        history = Scope(output, [stream], None, None).history("patterns", most_rows)
         return sorted(at for _, batch in history for at in batch["position"].to_pylist())
 
     assert positions("old", None) == [*range(10, 101, 10), 105]
