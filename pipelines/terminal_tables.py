@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from ..results.report.wording import counted as counted
 from .terminal_text import plain
 
 _GAP = "  "
@@ -46,10 +47,6 @@ def print_table(
 
 def when(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def share(part: float) -> str:

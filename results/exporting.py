@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ..algorithms.columns import ragged, whole
 
 _FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+_ESCAPED_IN_JSON = r'[\x00-\x1f"\\]'
 
 
 def write_table(batches: Iterable[pa.Table], schema: pa.Schema, form: str, file: BinaryIO) -> None:
@@ -60,7 +61,11 @@ def _cell(column: pa.Array) -> pa.Array:
         return pc.if_else(column.is_valid(), _json(column), None)
     if pa.types.is_string(column.type):
         # A spreadsheet would run such a cell as a formula.
-        return pc.replace_substring_regex(column, _FORMULA_START, r"'\1", max_replacements=1)
+        encoded = column.dictionary_encode()
+        safe = pc.replace_substring_regex(
+            encoded.dictionary, _FORMULA_START, r"'\1", max_replacements=1
+        )
+        return safe.take(encoded.indices)
     return column
 
 
@@ -73,8 +78,7 @@ def _json(column: pa.Array) -> pa.Array:
         text = _joined("[", pc.binary_join(lists, ", "), "]")
     elif pa.types.is_string(column.type):
         encoded = column.dictionary_encode()
-        quoted = [json.dumps(value, ensure_ascii=False) for value in encoded.dictionary.to_pylist()]
-        text = pa.array(quoted, pa.string()).take(encoded.indices)
+        text = _quoted(encoded.dictionary).take(encoded.indices)
     elif pa.types.is_floating(column.type):
         digits = pc.if_else(pc.is_finite(column), column, None).cast(pa.string())
         # So that a reader that infers types finds a float in every row.
@@ -84,6 +88,12 @@ def _json(column: pa.Array) -> pa.Array:
     else:
         text = column.cast(pa.string())
     return text.fill_null("null")
+
+
+def _quoted(texts: pa.Array) -> pa.Array:
+    is_odd = pc.match_substring_regex(texts, _ESCAPED_IN_JSON)
+    odd = [json.dumps(text, ensure_ascii=False) for text in texts.filter(is_odd).to_pylist()]
+    return pc.replace_with_mask(_joined('"', texts, '"'), is_odd, pa.array(odd, pa.string()))
 
 
 def _rfc3339(times: pa.Array) -> pa.Array:

@@ -5,11 +5,12 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from zlib_ng.zlib_ng import crc32_combine
 
 from ..algorithms.columns import numbers
 from ..formats.avro.writing import AvroFile
 from ..formats.schemas import TABLES
-from .files import store
+from .files import Stored, store_together
 from .manifest import Part
 from .store import Draft
 
@@ -30,8 +31,11 @@ class PartWriter:
         return self._file.size if self._file else 0
 
     def append(self, rows: pa.Table) -> None:
-        names = [name for name in TABLES[self._table].names if name in rows.column_names]
-        for batch in rows.select(names).to_batches(_MOST_ENCODED_ROWS):
+        given = rows.column_names
+        rows = rows.select([name for name in TABLES[self._table].names if name in given])
+        if rows.num_rows < _ENCODED_ROWS:
+            rows = _joinable(rows)
+        for batch in rows.to_batches(_MOST_ENCODED_ROWS):
             # Encoding has a fixed cost for each call, so small batches are joined, and only those.
             if batch.num_rows >= _ENCODED_ROWS:
                 self._encode()
@@ -64,11 +68,27 @@ class PartWriter:
         self._encode()
         if self._file is None:
             return []
-        stored = store(draft.root, draft.new_path("staged"), self._file.finish())
+        stored = _as_one(store_together(draft.root, draft.new_path("staged"), self._file.finish()))
         first, last = min(self._times, default=None), max(self._times, default=None)
         part = Part(self._table, draft.number, stored, self._file.rows, self._hits, first, last)
         self._file, self._hits, self._times = None, 0, []
         return [part]
+
+
+def _joinable(rows: pa.Table) -> pa.Table:
+    """Each stream's vectors have a length, and thus a type, of their own."""
+    for index, kind in enumerate(rows.schema.types):
+        if pa.types.is_fixed_size_list(kind):
+            lists = rows.column(index).cast(pa.list_(kind.value_type))
+            rows = rows.set_column(index, rows.field(index).name, lists)
+    return rows
+
+
+def _as_one(pieces: list[Stored]) -> Stored:
+    checksum = 0
+    for piece in pieces:
+        checksum = crc32_combine(checksum, piece.checksum, piece.size)
+    return Stored(pieces[0].path, 0, sum(piece.size for piece in pieces), checksum)
 
 
 def _hex(visitors: pa.ChunkedArray) -> pa.Array:

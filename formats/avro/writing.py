@@ -65,11 +65,12 @@ class AvroFile:
             start = stop
         self.rows += table.num_rows
 
-    def finish(self) -> bytes:
+    def finish(self) -> list[bytes]:
+        """The file in pieces, to spare a copy of it all."""
         self._close_block()
         header = io.BytesIO()
         fastavro.write.Writer(header, self._record, "snappy", sync_marker=self._marker)
-        return b"".join([header.getvalue(), *self._pieces])
+        return [header.getvalue(), *self._pieces]
 
     def _close_block(self) -> None:
         if not self._block_rows:
@@ -99,7 +100,9 @@ class _Cells(NamedTuple):
     def addresses(self) -> tuple[int, ...]:
         arrays = (self.present, self.list_offsets, self.values, self.text_offsets, self.text)
         return (
-            *(self.encoding, self.nullable, self.values is not None and self.values.itemsize == 4),
+            self.encoding,
+            self.nullable,
+            self.values is not None and self.values.itemsize == 4,
             0 if self.text is None else len(self.text),
             *(0 if array is None else array.ctypes.data for array in arrays),
         )

@@ -11,10 +11,9 @@ from ...algorithms.errors import InputError
 from ...algorithms.tdmcs.settings import NO_FILTERS
 from ...results.exporting import write_table
 from ...results.output import Output
+from ...results.report.wording import NOUNS
 from ..arguments import option
 from ..terminal_tables import say
-
-_RECORDS = {"clickstream": "session", "patterns": "basket", "clusters": "tuple"}
 
 
 def terminal() -> Console:
@@ -22,7 +21,7 @@ def terminal() -> Console:
 
 
 def record_noun(output: Output) -> str:
-    return _RECORDS[output.summary["command"]]
+    return NOUNS[output.summary["command"]]
 
 
 def write_rows(rows: pa.Table, form: str, **shared: Any) -> None:

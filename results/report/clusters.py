@@ -33,7 +33,7 @@ def read_snapshots(scope: Scope, models: dict[str, set[int]]) -> dict[str, Snaps
         spaced[stream].add(rows)
         owners = numbers(rows["model"])
         for model in models[stream].intersection(np.unique(owners).tolist()):
-            lasts[stream][model].add(rows.filter(owners == model))
+            lasts[stream][model].add(rows.filter(owners == model).select())
     return {
         stream: Snapshots(
             [_newest_model(rows) for rows in spaced[stream].tables()],

@@ -15,11 +15,10 @@ from .findings import findings
 from .patterns import pattern_sections
 from .quality import quality_section
 from .scope import Scope
-from .wording import shown
+from .wording import NOUNS, shown
 
 STREAMS_SHOWN = 4
 _STREAMS_LISTED = 1_000
-_NOUNS = {"clickstream": "session", "patterns": "basket", "clusters": "tuple"}
 _SECTIONS = ("segments", "patterns", "clusters", "fit", "drift")
 
 Views = dict[str, dict[str, Any]]
@@ -36,7 +35,7 @@ def report_content(
     chosen = streams[:STREAMS_SHOWN] if stream is None else [output.one_stream(stream)]
     scope = Scope(output, [name for name in chosen if output.records(name)], since, until)
     _check_range(scope)
-    command, noun = summary["command"], _NOUNS[summary["command"]]
+    command, noun = summary["command"], NOUNS[summary["command"]]
     views: Views = {
         name: {"name": shown(name), "records": 0, "gaps": None} | dict.fromkeys(_SECTIONS)
         for name in scope.streams

@@ -5,6 +5,8 @@ from datetime import datetime
 
 import numpy as np
 
+NOUNS = {"clickstream": "session", "patterns": "basket", "clusters": "tuple"}
+"""What each job calls a record."""
 _LONGEST_NAME = 160
 
 

@@ -1,5 +1,6 @@
 import datetime
 import io
+import itertools
 import random
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from driftmine.algorithms.columns import TIME, vectors
 from driftmine.algorithms.errors import InputError
 from driftmine.formats.avro import records as avro_records
-from driftmine.formats.avro.reading import can_read, read_avro
+from driftmine.formats.avro.reading import can_read, read_avro, read_records
 from driftmine.formats.avro.writing import BLOCK_BYTES, AvroFile, avro_schema
 
 EDGES = [sign * 2**bits + step for sign in (1, -1) for bits in range(6, 63, 7) for step in (-1, 0)]
@@ -59,7 +60,7 @@ def written(schema, *tables):
     for table in tables:
         file.append(table)
     assert file.rows == sum(map(len, tables))
-    return file.finish()
+    return b"".join(file.finish())
 
 
 def read(data, columns=None):
@@ -160,6 +161,37 @@ def test_any_flat_file_reads_as_fastavro_reads_it(decoder, data, chance):
     assert comparable(some.to_pylist()) == comparable(table.select(names).to_pylist())
 
 
+@given(foreign_files(), st.randoms())
+def test_chosen_rows_decode_as_they_do_among_all(decoder, data, chance):
+    (records,), expected = read_records(io.BytesIO(data)), rows_of(data)
+    is_kept = np.array([chance.random() < 0.7 for _ in expected], bool)
+    expected = list(itertools.compress(expected, is_kept))
+    order = chance.choices(range(len(expected)), k=len(expected))
+    chosen, expected = (
+        records.filter(is_kept).take(np.array(order, int)),
+        [expected[n] for n in order],
+    )
+    assert comparable(chosen.select().to_pylist()) == comparable(expected)
+    for field in filter(lambda field: pa.types.is_list(field.type), chosen.select().schema):
+        lengths = [len(row[field.name] or ()) for row in expected]
+        assert chosen.lengths(field.name).tolist() == lengths
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_records_of_any_size_are_written_whole(decoder, seed):
+    chance = random.Random(seed)
+    sizes = [0, 63, 64, 65, *(2 * BLOCK_BYTES - chance.randrange(200) for _ in range(3)), 5 << 20]
+    rows = [
+        {"text": chance.choice("abc") * size, "last": size}
+        | {"items": ["é" * chance.randrange(40)] * (chance.choice(sizes) // 40)}
+        for size in chance.sample(sizes, len(sizes))
+    ]
+    table = pa.Table.from_pylist(rows)
+    data = written(table.schema, table)
+    assert rows_of(data) == rows
+    assert read(data).equals(table)
+
+
 WORDS = pa.DictionaryArray.from_arrays(pa.array([2, None, 0, 1], pa.int8()), ["a", None, "é"])
 HIDING = pa.ListArray.from_arrays(
     [0, 1, 3, 4], [1, None, 3, 4], mask=pa.array([False, True, False])
@@ -215,7 +247,7 @@ def test_a_column_that_does_not_fit_is_refused_and_adds_nothing(kind, columns, c
     file = AvroFile("row", pa.schema([("first", pa.int64()), pa.field("x", kind, False)]))
     with pytest.raises(ValueError, match=f"'x'.*{cause}"):
         file.append(pa.table(columns))
-    assert (file.rows, rows_of(file.finish())) == (0, [])
+    assert (file.rows, rows_of(b"".join(file.finish()))) == (0, [])
 
 
 def test_a_large_file_has_even_blocks_and_is_read_in_batches():

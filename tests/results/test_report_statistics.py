@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from driftmine.results.report.patterns import _commonest
 from driftmine.results.report.reducers import Sample, Spaced, Tally
 from driftmine.results.report.significance import RISK, is_change, window_variance
 
@@ -55,6 +56,14 @@ def test_a_tally_counts_like_a_counter(batches):
     assert list(zip(*tally.entries(), strict=True)) == sorted((*k, n) for k, n in expected.items())
 
 
+def test_a_large_tally_counts_like_a_counter():
+    tally, values = Tally(), np.random.default_rng(0).integers(0, 300_000, 400_000)
+    for batch in np.split(values, 8):
+        tally.add(batch)
+    found, _, counts = tally.entries()
+    assert dict(zip(found.tolist(), counts.tolist(), strict=True)) == Counter(values.tolist())
+
+
 @given(st.lists(st.integers(1, 500), min_size=1), st.integers(1, 9), st.randoms())
 def test_spaced_positions_do_not_depend_on_order_or_batches(positions, size, random):
     at_once, in_pieces = Spaced(6), Spaced(6)
@@ -69,8 +78,35 @@ def test_spaced_positions_do_not_depend_on_order_or_batches(positions, size, ran
     assert all(rows == [rows[0]] * positions.count(rows[0]) for rows in kept)
 
 
-def test_a_sample_is_even_and_bounded():
-    sample = Sample(100)
+@given(st.lists(st.tuples(st.integers(1, 3), st.integers(0, 50)), min_size=1), st.integers(1, 9))
+def test_trimming_in_pieces_keeps_what_trimming_once_does(rows, size):
+    spaced = Spaced(3, lambda table: table.sort_by("value")[:4])
+    table = pa.table(list(zip(*rows, strict=True)), ["position", "value"])
+    for start in range(0, len(rows), size):
+        spaced.add(table[start : start + size])
+    assert [kept["value"].to_pylist() for kept in spaced.tables()] == [
+        sorted(value for at, value in rows if at == position)[:4] for position in sorted(dict(rows))
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_commonest_patterns_settle_ties_by_their_order(seed):
+    chance = np.random.default_rng(seed)
+    rows = [
+        {"items": ["a"] * chance.integers(1, 30), "support": chance.integers(9) / 9, "row": row}
+        for row in range(3_000)
+    ]
+    expected, items = [], 0
+    for row in sorted(rows, key=lambda row: -row["support"]):
+        if items < 20_000:
+            expected.append(row)
+            items += len(row["items"])
+    assert _commonest(pa.Table.from_pylist(rows)).to_pylist() == expected
+
+
+@pytest.mark.parametrize("promised", [0, 808, 1_000])
+def test_a_sample_is_even_and_bounded(promised):
+    sample = Sample(100, promised=promised)
     for start in range(1, 1_001, 50):
         sample.add(pa.table({"position": np.arange(start, start + 50)}))
     assert sample.table()["position"].to_pylist() == list(range(16, 1_001, 16))
