@@ -15,7 +15,7 @@ import pyarrow as pa
 from ..algorithms.columns import numbers
 from ..algorithms.errors import InputError
 from ..algorithms.pstream.snapshots import locate
-from ..formats.avro.records import Records, Rows
+from ..formats.avro.records import Records
 from .manifest import Part
 from .output import Output
 from .summary import rfc3339
@@ -111,7 +111,7 @@ def place(position: int, time: datetime | None) -> str:
     return f"position {position:,}" + (f" ({rfc3339(time)})" if time else "")
 
 
-def whole_only(rows: Rows) -> Rows:
+def whole_only(rows: Records) -> Records:
     """Without the rows of snapshots that hold only some clusters."""
     return rows.filter(numbers(rows["full"])) if "full" in rows.column_names else rows
 

@@ -15,7 +15,7 @@ from ..algorithms.columns import numbers
 from ..algorithms.errors import InputError, StateError
 from ..algorithms.settings import with_zone
 from ..formats.avro.reading import read_records
-from ..formats.avro.records import Records, Rows
+from ..formats.avro.records import Records, SomeRows
 from ..formats.schemas import TABLES, TABLES_OF
 from .manifest import Part
 from .store import Head, root_of, saved_models
@@ -187,7 +187,7 @@ class Output:
             ) from None
 
 
-def in_range(rows: Rows, since: datetime | None, until: datetime | None) -> Rows:
+def in_range(rows: SomeRows, since: datetime | None, until: datetime | None) -> SomeRows:
     """The rows with `since` <= `time` < `until`."""
     for compare, bound in ((pc.greater_equal, since), (pc.less, until)):
         if bound:

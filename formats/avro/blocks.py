@@ -47,10 +47,10 @@ def unpacked(blocks: list[Block]) -> np.ndarray:
     """Their records, and then `PADDING`."""
     data, at = np.empty(sum(block.size for block in blocks) + PADDING, np.uint8), 0
     for block in blocks:
-        content, records = np.frombuffer(block.content, np.uint8), data[at : at + block.size]
+        content, records = memoryview(block.content), data[at : at + block.size].data
         if block.is_snappy:
             cramjam.snappy.decompress_raw_into(content[:-CHECKSUM_BYTES], records)
-            if crc32(records.data) != int.from_bytes(block.content[-CHECKSUM_BYTES:], "big"):
+            if crc32(records) != int.from_bytes(content[-CHECKSUM_BYTES:], "big"):
                 raise ValueError("a block's checksum is wrong")
         else:
             records[:] = content

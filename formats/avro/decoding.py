@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import copy, eight_bytes
+from ..primitives import copy, eight_bytes, wide
 from .fields import NEVER_NULL, PADDING, Encoding, Field
 
 _DAMAGED = 1 << 62
@@ -121,7 +121,7 @@ def _gather(
     null_branch = field.item_null_branch if is_array else field.null_branch
     index = written = 0
     for row in range(len(starts)):
-        at, count = np.int64(starts[row]), 1
+        at, count = wide(starts[row]), 1
         if is_array:
             has_items, at = _is_present(data, at, field.null_branch)
             count, at = _run(data, at) if has_items else (0, at)

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import fastavro
 import numpy as np
@@ -79,6 +79,7 @@ class Records:
 
 
 Rows: TypeAlias = pa.Table | Records
+SomeRows = TypeVar("SomeRows", pa.Table, Records)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...algorithms.columns import numbers
-from ...formats.avro.records import Records, Rows
+from ...formats.avro.records import Records, SomeRows
 from ..history import whole_only
 from ..manifest import Part
 from ..output import Output, in_range
@@ -46,7 +46,7 @@ class Scope:
             for rows in self.output.read_part(part):
                 yield [(stream, self.output.of_stream(rows, stream)) for stream in self.streams]
 
-    def in_range(self, rows: Rows) -> Rows:
+    def in_range(self, rows: SomeRows) -> SomeRows:
         return in_range(rows, self.since, self.until)
 
     def scan(self, parts: Sequence[Part]) -> Iterator[tuple[str, Records]]:
