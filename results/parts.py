@@ -1,27 +1,28 @@
 """Rows into the staged Avro files of a table."""
 
-import binascii
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from zlib_ng.zlib_ng import crc32_combine
 
 from ..algorithms.columns import numbers
 from ..formats.avro.writing import AvroFile
 from ..formats.schemas import TABLES
-from .files import store
+from .files import Stored, store_together
 from .manifest import Part
 from .store import Draft
 
-_ENCODED_ROWS, _MOST_ENCODED_ROWS = 8_192, 65_536
+_ENCODED_ROWS, _MOST_ENCODED_ROWS = 4_096, 65_536
+_HEX_OF_BYTE = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
 
 
 class PartWriter:
     def __init__(self, table: str) -> None:
         self._table = table
         self._file: AvroFile | None = None
-        self._waiting: list[pa.Table] = []
+        self._waiting: list[pa.RecordBatch] = []
         self._waiting_rows = self._hits = 0
         self._times: list[int] = []
 
@@ -30,19 +31,23 @@ class PartWriter:
         return self._file.size if self._file else 0
 
     def append(self, rows: pa.Table) -> None:
-        # Encoding has a fixed cost for each call, and a stream may give only a few rows.
-        names = [name for name in TABLES[self._table].names if name in rows.column_names]
-        self._waiting.append(rows.select(names))
-        self._waiting_rows += rows.num_rows
-        if self._waiting_rows >= _ENCODED_ROWS:
-            self._encode()
+        given = rows.column_names
+        rows = rows.select([name for name in TABLES[self._table].names if name in given])
+        if rows.num_rows < _ENCODED_ROWS:
+            rows = _joinable(rows)
+        for batch in rows.to_batches(_MOST_ENCODED_ROWS):
+            # Encoding has a fixed cost for each call, so small batches are joined, and only those.
+            if batch.num_rows >= _ENCODED_ROWS:
+                self._encode()
+            self._waiting.append(batch)
+            self._waiting_rows += batch.num_rows
+            if self._waiting_rows >= _ENCODED_ROWS:
+                self._encode()
 
     def _encode(self) -> None:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
         for _, alike in groupby(waiting, lambda rows: rows.schema):
-            rows = pa.concat_tables(alike)
-            for start in range(0, rows.num_rows, _MOST_ENCODED_ROWS):
-                self._append(rows.slice(start, _MOST_ENCODED_ROWS).combine_chunks())
+            self._append(pa.Table.from_batches(alike).combine_chunks())
 
     def _append(self, rows: pa.Table) -> None:
         if not rows.num_rows:
@@ -63,14 +68,30 @@ class PartWriter:
         self._encode()
         if self._file is None:
             return []
-        stored = store(draft.root, draft.new_path("staged"), self._file.finish())
+        stored = _as_one(store_together(draft.root, draft.new_path("staged"), self._file.finish()))
         first, last = min(self._times, default=None), max(self._times, default=None)
         part = Part(self._table, draft.number, stored, self._file.rows, self._hits, first, last)
         self._file, self._hits, self._times = None, 0, []
         return [part]
 
 
+def _joinable(rows: pa.Table) -> pa.Table:
+    """Each stream's vectors have a length, and thus a type, of their own."""
+    for index, kind in enumerate(rows.schema.types):
+        if pa.types.is_fixed_size_list(kind):
+            lists = rows.column(index).cast(pa.list_(kind.value_type))
+            rows = rows.set_column(index, rows.field(index).name, lists)
+    return rows
+
+
+def _as_one(pieces: list[Stored]) -> Stored:
+    checksum = 0
+    for piece in pieces:
+        checksum = crc32_combine(checksum, piece.checksum, piece.size)
+    return Stored(pieces[0].path, 0, sum(piece.size for piece in pieces), checksum)
+
+
 def _hex(visitors: pa.ChunkedArray) -> pa.Array:
-    digits = binascii.hexlify(numbers(visitors).astype(">u8").tobytes())
+    digits = _HEX_OF_BYTE.take(numbers(visitors).astype(">u8").view(np.uint8))
     offsets = np.arange(len(visitors) + 1, dtype=np.int32) * 16
     return pa.StringArray.from_buffers(len(visitors), pa.py_buffer(offsets), pa.py_buffer(digits))
