@@ -12,33 +12,49 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
-_ADDRESS = _BYTE.as_pointer()
+BYTE, WORD = ir.IntType(8), ir.IntType(64)
+_ADDRESS = BYTE.as_pointer()
 LANES = 32
-LOOK_AHEAD = 12
+VECTOR = ir.VectorType(BYTE, LANES)
+LOOK_AHEAD = 32
 """How many records ahead it pays to `prefetch`."""
 
 wide = cast(Callable[[Any], int], np.int64)
 """An array's element as a 64-bit number, so that a helper is compiled for that type alone."""
+unsigned = cast(Callable[[Any], int], np.uint64)
+"""An index that Numba need not test for being negative."""
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _lanes(builder: Any, address: Any, byte: Any) -> Any:
-    """A bit for each of the next `LANES` bytes that is `byte`: one vector comparison."""
-    vector, lane = ir.VectorType(_BYTE, LANES), ir.IntType(32)
-    loaded = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-    single = builder.insert_element(vector(ir.Undefined), builder.trunc(byte, _BYTE), lane(0))
-    wanted = builder.shuffle_vector(single, single, ir.VectorType(lane, LANES)(None))
-    hits = builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(LANES))
-    return builder.zext(hits, _WORD)
+def window_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    """The next `LANES` bytes as a vector."""
+    address = address_of(context, builder, kind, array, start)
+    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=1)
+
+
+def spread(builder: Any, byte: Any) -> Any:
+    """A vector with the byte in each lane."""
+    lane = ir.IntType(32)
+    single = builder.insert_element(VECTOR(ir.Undefined), builder.trunc(byte, BYTE), lane(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(lane, LANES)(None))
+
+
+def bits_where(builder: Any, left: Any, comparison: str, right: Any) -> Any:
+    """A bit for each lane in which the comparison of two vectors holds."""
+    return builder.bitcast(builder.icmp_unsigned(comparison, left, right), ir.IntType(LANES))
+
+
+def _places(context: Any, builder: Any, kind: Any, array: Any, byte: Any, start: Any) -> Any:
+    window = window_at(context, builder, kind, array, start)
+    return builder.zext(bits_where(builder, window, "==", spread(builder, byte)), WORD)
 
 
 @intrinsic
@@ -46,7 +62,7 @@ def places(typing: Any, text: Any, byte: Any, start: Any) -> Any:
     """`places(text, byte, start)`: bit n is set if `text[start + n]` is `byte`, for n < `LANES`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _lanes(builder, _address(context, builder, text, values[0], values[2]), values[1])
+        return _places(context, builder, text, *values)
 
     return types.int64(text, types.int64, types.int64), emit
 
@@ -60,17 +76,18 @@ def find(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, byte, start, stop = values
-        address = _address(context, builder, text, array, start)
+        address = address_of(context, builder, text, array, start)
         size = context.make_array(text)(context, builder, array).nitems
-        place = cgutils.alloca_once_value(builder, _WORD(64))
-        with builder.if_then(builder.icmp_signed("<=", start, builder.sub(size, _WORD(LANES)))):
-            builder.store(builder.cttz(_lanes(builder, address, byte), cgutils.false_bit), place)
+        place = cgutils.alloca_once_value(builder, WORD(64))
+        with builder.if_then(builder.icmp_signed("<=", start, builder.sub(size, WORD(LANES)))):
+            bits = _places(context, builder, text, array, byte, start)
+            builder.store(builder.cttz(bits, cgutils.false_bit), place)
         count = builder.sub(stop, start)
-        missed = builder.icmp_signed("==", builder.load(place), _WORD(64))
-        with builder.if_then(builder.and_(missed, builder.icmp_signed(">", count, _WORD(0)))):
+        missed = builder.icmp_signed("==", builder.load(place), WORD(64))
+        with builder.if_then(builder.and_(missed, builder.icmp_signed(">", count, WORD(0)))):
             wanted = builder.trunc(byte, ir.IntType(32))
-            hit = _call(builder, "memchr", _ADDRESS, address, wanted, count)
-            distance = builder.sub(builder.ptrtoint(hit, _WORD), builder.ptrtoint(address, _WORD))
+            hit = call(builder, "memchr", _ADDRESS, address, wanted, count)
+            distance = builder.sub(builder.ptrtoint(hit, WORD), builder.ptrtoint(address, WORD))
             builder.store(builder.select(cgutils.is_null(builder, hit), count, distance), place)
         found = builder.add(start, builder.load(place))
         return builder.select(builder.icmp_signed("<", found, stop), found, stop)
@@ -83,9 +100,9 @@ def same(typing: Any, text: Any, start: Any, other: Any, other_start: Any, count
     """`same(text, start, other, other_start, count)`: whether `count` bytes are equal."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        left = _address(context, builder, text, values[0], values[1])
-        right = _address(context, builder, other, values[2], values[3])
-        order = _call(builder, "memcmp", ir.IntType(32), left, right, values[4])
+        left = address_of(context, builder, text, values[0], values[1])
+        right = address_of(context, builder, other, values[2], values[3])
+        order = call(builder, "memcmp", ir.IntType(32), left, right, values[4])
         return cgutils.is_null(builder, order)
 
     return types.boolean(text, types.int64, other, types.int64, types.int64), emit
@@ -96,8 +113,8 @@ def copy(typing: Any, target: Any, at: Any, source: Any, start: Any, count: Any)
     """`copy(target, at, source, start, count)`: copy bytes, and give the place after them."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        to = _address(context, builder, target, values[0], values[1])
-        origin = _address(context, builder, source, values[2], values[3])
+        to = address_of(context, builder, target, values[0], values[1])
+        origin = address_of(context, builder, source, values[2], values[3])
         cgutils.raw_memmove(builder, to, origin, values[4], 1)
         return builder.add(values[1], values[4])
 
@@ -109,8 +126,8 @@ def eight_bytes(typing: Any, text: Any, start: Any) -> Any:
     """`eight_bytes(text, start)`: the next eight bytes as one number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, text, *values)
-        return builder.load(builder.bitcast(address, _WORD.as_pointer()), align=1)
+        address = address_of(context, builder, text, *values)
+        return builder.load(builder.bitcast(address, WORD.as_pointer()), align=1)
 
     return types.int64(text, types.int64), emit
 
@@ -121,8 +138,8 @@ def prefetch(typing: Any, text: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         read, keep_near, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        address = _address(context, builder, text, *values)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_near, data)
+        address = address_of(context, builder, text, *values)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep_near, data)
         return context.get_dummy_value()
 
     return types.none(text, types.int64), emit
@@ -135,6 +152,6 @@ def high_product(typing: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         double = ir.IntType(128)
         product = builder.mul(*(builder.zext(value, double) for value in values))
-        return builder.trunc(builder.lshr(product, double(64)), _WORD)
+        return builder.trunc(builder.lshr(product, double(64)), WORD)
 
     return types.uint64(types.uint64, types.uint64), emit

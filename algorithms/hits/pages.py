@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 
 from ..columns import numbers
 from . import globs
+from .marks import DOT, MAY_HOLD_ID, PATH, QUERY, UNTIDY, Marks
 from .settings import HitSettings
-from .text import matches, rewritten
+from .text import matches, rewritten, sizes
 
 LONGEST_PAGE = 512
 """A page is cut to this many characters."""
 NO_PAGE = "-"
 ID = ":id"
 
+_NO_PAGE, _ROBOTS = pa.scalar(NO_PAGE), pa.scalar("/robots.txt")
 _ASSET_ENDINGS = (
     "css|js|mjs|map|wasm|webmanifest|swf|class"
     "|png|gif|jpe?g|webp|avif|svgz?|ico|cur|bmp|xbm|tiff?|heic"
@@ -26,7 +28,7 @@ _ASSET_ENDINGS = (
     "|mp[34g]|mpeg|m4[asv]|m3u8|mpd|ts|vtt|webm|og[agv]|wav|avi|mov|flv|aac|flac|au"
 )
 _ASSET = rf"(?i)\.(?:{_ASSET_ENDINGS})$"
-_FETCHED_BY_BROWSERS = r"^/(?:\.well-known/|(?:manifest\.json|browserconfig\.xml)$)"
+_FETCHED_BY_BROWSERS = [pa.scalar("/manifest.json"), pa.scalar("/browserconfig.xml")]
 _PROBE = (
     r"(?i)/\.(?:env|git|svn|aws|ssh|ht|ds_store)|/wp-(?:login|admin|config|content|includes)"
     r"|xmlrpc\.php|phpmyadmin|phpinfo|phpunit|/administrator|/admin\.php|/actuator|/manager/html"
@@ -46,59 +48,83 @@ class Kind(IntFlag):
     EXCLUDED = 2
     ROBOTS = 4
     ASSET = 8
-    PROBE = 16
-    """A path that vulnerability scanners try on every site."""
 
 
 class Pages(NamedTuple):
     names: pa.Array
     kinds: np.ndarray
+    paths: pa.Array
+    """The tidy paths, whose ids are not collapsed."""
 
 
 def pages_of(targets: pa.Array, settings: HitSettings) -> Pages:
     """The page and `Kind` of each target. A target with no leading slash is an event's name."""
-    targets = rewritten(targets, ~_is_path(targets), _without_origin)
-    is_path = _is_path(targets)
-    # Many targets differ in their query alone, so the rest is done once for each path.
-    distinct = _without_query(targets, is_path).dictionary_encode()
-    paths, codes = _tidy(distinct.dictionary), numbers(distinct.indices)
-    kinds = _kinds(paths).take(codes)
+    marks = Marks(targets)
+    if not marks.have(PATH).all():
+        targets = rewritten(targets, ~marks.have(PATH), _without_origin)
+        marks = Marks(targets)
+    paths = rewritten(targets, ~marks.have(PATH), _without_event_query)
+    paths = rewritten(paths, marks.have(PATH | QUERY), _without_query)
+    if marks.have(QUERY).any():
+        # Many targets differ in their query alone, so the rest is done once for each path.
+        distinct = paths.dictionary_encode()
+        found, codes = _pages(distinct.dictionary, settings), numbers(distinct.indices)
+        names, kinds, paths = (part.take(codes) for part in found)
+    else:
+        names, kinds, paths = _pages(paths, settings)
 
-    names = (_collapse_ids(paths) if settings.page_ids == "collapse" else paths).take(codes)
     if settings.keep_parameter:
         names = _with_parameters(names, targets, settings.keep_parameter)
-    too_long = numbers(pc.binary_length(names)) > LONGEST_PAGE
+    too_long = sizes(names) > LONGEST_PAGE
     names = rewritten(names, too_long, lambda long: pc.utf8_slice_codeunits(long, 0, LONGEST_PAGE))
     if settings.exclude:
-        excluded = globs.match_any(paths, settings.exclude).take(codes)
-        kinds[excluded | globs.match_any(names, settings.exclude)] |= Kind.EXCLUDED.value
-    return Pages(names, kinds)
+        kinds[globs.match_any(names, settings.exclude)] |= Kind.EXCLUDED.value
+    return Pages(names, kinds, paths)
 
 
-def _is_path(targets: pa.Array) -> np.ndarray:
-    return numbers(pc.starts_with(targets, "/"))
+def are_probes(paths: pa.Array, among: np.ndarray) -> np.ndarray:
+    """Which of those `among` are paths that vulnerability scanners try on every site."""
+    return matches(paths, _PROBE, among & numbers(pc.starts_with(paths, "/")))
+
+
+def _pages(paths: pa.Array, settings: HitSettings) -> Pages:
+    """The pages of targets that have no query."""
+    marks = Marks(paths)
+    if marks.have(PATH | UNTIDY).any():
+        paths = rewritten(paths, marks.have(PATH | UNTIDY), _tidy)
+        marks = Marks(paths)
+    kinds = np.zeros(len(paths), np.uint8)
+    for kind, found in (
+        (Kind.MISSING, numbers(pc.equal(paths, _NO_PAGE))),
+        (Kind.ROBOTS, numbers(pc.equal(paths, _ROBOTS))),
+        (Kind.ASSET, matches(paths, _ASSET, marks.have(PATH | DOT))),
+        *((Kind.ASSET, numbers(pc.equal(paths, path))) for path in _FETCHED_BY_BROWSERS),
+        (Kind.ASSET, numbers(pc.starts_with(paths, "/.well-known/"))),
+        (Kind.EXCLUDED, globs.match_any(paths, settings.exclude)),
+    ):
+        kinds |= found * np.uint8(kind)
+    if settings.page_ids == "keep":
+        return Pages(paths, kinds, paths)
+    return Pages(rewritten(paths, marks.have(PATH | MAY_HOLD_ID), _collapse_ids), kinds, paths)
 
 
 def _without_origin(targets: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(targets, _ORIGIN, "/", max_replacements=1)
 
 
-def _without_query(targets: pa.Array, is_path: np.ndarray) -> pa.Array:
-    heads = pc.list_element(pc.split_pattern(targets, "?", max_splits=1), 0)
-    if is_path.all():
-        return heads
-    events = pc.replace_substring_regex(targets.filter(~is_path), _EVENT_QUERY, "")
-    events = pc.if_else(pc.equal(events, ""), NO_PAGE, events)
-    return pc.replace_with_mask(heads, pa.array(~is_path), events)
+def _without_query(paths: pa.Array) -> pa.Array:
+    return pc.list_element(pc.split_pattern(paths, "?", max_splits=1), 0)
+
+
+def _without_event_query(events: pa.Array) -> pa.Array:
+    events = pc.replace_substring_regex(events, _EVENT_QUERY, "")
+    return pc.if_else(pc.equal(events, ""), _NO_PAGE, events)
 
 
 def _tidy(paths: pa.Array) -> pa.Array:
-    def tidy(untidy: pa.Array) -> pa.Array:
-        untidy = pc.replace_substring_regex(untidy, r"(?s)#.*|;[^/#]*", "")
-        untidy = pc.replace_substring_regex(untidy, "//+", "/")
-        return pa.array([_ESCAPES.sub(_decode, path) for path in untidy.to_pylist()], pa.string())
-
-    return rewritten(paths, matches(paths, "[#;%]|//") & _is_path(paths), tidy)
+    paths = pc.replace_substring_regex(paths, r"(?s)#.*|;[^/#]*", "")
+    paths = pc.replace_substring_regex(paths, "//+", "/")
+    return pa.array([_ESCAPES.sub(_decode, path) for path in paths.to_pylist()], pa.string())
 
 
 def _decode(escapes: re.Match[str]) -> str:
@@ -106,27 +132,13 @@ def _decode(escapes: re.Match[str]) -> str:
     return text if text.isprintable() else escapes[0].upper()
 
 
-def _kinds(paths: pa.Array) -> np.ndarray:
-    is_path = _is_path(paths)
-    kinds = np.zeros(len(paths), np.uint8)
-    for kind, found in (
-        (Kind.MISSING, numbers(pc.equal(paths, NO_PAGE))),
-        (Kind.ROBOTS, numbers(pc.equal(paths, "/robots.txt"))),
-        (Kind.ASSET, is_path & (matches(paths, _ASSET) | matches(paths, _FETCHED_BY_BROWSERS))),
-        (Kind.PROBE, is_path & matches(paths, _PROBE)),
-    ):
-        kinds |= found * np.uint8(kind)
-    return kinds
-
-
 def _collapse_ids(paths: pa.Array) -> pa.Array:
     def collapse(chosen: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(chosen, _ID_SEGMENT, rf"/{ID}\1")
 
     # A match takes the slash that follows it, so ids side by side need a second pass.
-    for _ in range(2):
-        paths = rewritten(paths, matches(paths, _ID_SEGMENT) & _is_path(paths), collapse)
-    return paths
+    paths = collapse(paths)
+    return rewritten(paths, Marks(paths).have(MAY_HOLD_ID), collapse)
 
 
 def _with_parameters(pages: pa.Array, targets: pa.Array, names: tuple[str, ...]) -> pa.Array:

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from ..columns import TIME, numbers, whole
 from ..sessions.traits import EVIDENCE, HITS, Trait
 from .crawlers import are_crawlers
-from .pages import NO_PAGE, Kind, pages_of
+from .pages import NO_PAGE, Kind, are_probes, pages_of
 from .proxies import behind_proxies
 from .proxies import proxy_advice as proxy_advice
 from .settings import HitSettings
 from .streams import streams_of
-from .text import Coded
+from .text import Coded, chosen_rows
 from .visitors import busiest_clients, visit_hashes, visitor_hashes
 
 _PAGE_METHODS = ("GET", "POST", "")
@@ -48,7 +48,7 @@ def select_hits(
         headers = Coded.of(requests, "forwarded_for")
         addresses = behind_proxies(clients, headers, settings.trust_proxy)
     pages = pages_of(targets.values, settings)
-    kinds = pages.kinds.take(targets.codes)
+    kinds = targets.spread(pages.kinds)
     status = _status(requests)
     identified = users.present()
 
@@ -59,7 +59,7 @@ def select_hits(
     not_views = {}
     if settings.hits == "pages":
         barred["no request"] = _has(kinds, Kind.MISSING)
-        barred["crawler"] = are_crawlers(agents.values).take(agents.codes)
+        barred["crawler"] = agents.spread(are_crawlers(agents.values))
         not_views = _not_views(requests, kinds, status)
     filtered: dict[str, int] = {}
     eligible = _passing(np.ones(len(kinds), bool), barred, filtered)
@@ -67,12 +67,14 @@ def select_hits(
 
     # A missing image is the site's fault, and says nothing about the visitor.
     failed = (status >= 400) & ~_has(kinds, Kind.ASSET | Kind.MISSING)
+    has_failed = np.zeros(len(targets.values), bool)
+    has_failed[targets.codes[failed]] = True
     traits = _bits(
         {
             Trait.ACCEPTED: accepted,
             Trait.ERROR: failed,
             Trait.ROBOTS: _has(kinds, Kind.ROBOTS),
-            Trait.PROBE: failed & _has(kinds, Kind.PROBE),
+            Trait.PROBE: failed & targets.spread(are_probes(pages.paths, has_failed)),
             Trait.IDENTIFIED: identified,
             Trait.WITH_AGENT: agents.present(),
             Trait.WITH_REFERRER: Coded.of(requests, "referrer").present(),
@@ -82,15 +84,15 @@ def select_hits(
     rows = np.flatnonzero(eligible & _has(traits, Trait.ACCEPTED | EVIDENCE))
     # Evidence needs no page, and a scanner's paths would only swell the dictionary.
     names = pa.concat_arrays([pages.names, pa.array([NO_PAGE])])
-    page_codes = np.where(accepted.take(rows), targets.codes.take(rows), len(names) - 1)
+    page_codes = np.where(accepted, targets.codes, np.int32(len(names) - 1))
     visitors = visitor_hashes(users.at(rows), addresses.at(rows), agents.at(rows), key)
     hits = pa.table(
         [
             streams.at(rows).to_arrow(),
-            whole(requests["time"]).take(rows).cast(TIME),
+            chosen_rows(whole(requests["time"]), rows).cast(TIME),
             visitors,
-            Coded(names, page_codes).to_arrow(),
-            traits.take(rows),
+            Coded(names, page_codes).at(rows).to_arrow(),
+            chosen_rows(traits, rows),
         ],
         schema=HITS,
     )
@@ -121,7 +123,7 @@ def _not_views(requests: pa.Table, kinds: np.ndarray, status: np.ndarray) -> dic
         "error": status >= 400,
         "redirect": (status >= 300) & (status != _NOT_MODIFIED),
         "no final response": status < 200,
-        "method": ~for_page.take(methods.codes),
+        "method": methods.spread(~for_page),
     }
 
 

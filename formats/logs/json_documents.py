@@ -13,6 +13,7 @@ from ..lines import BLOCK_BYTES, LONGEST_LINE
 from ..sources import open_uncompressed
 from .json_scan import CLOSE, CLOSE_LIST, OPEN, OPEN_LIST
 from .spans import COMMA, QUOTE, SPACE, Lines, string_end
+from .windows import with_margin
 
 _BEGINNING = re.compile(rb'\s*(\[\s*(\{|\]\s*$|$)|\{\s*$|\{[^\n]*\n\s*")')
 
@@ -29,7 +30,7 @@ def object_blocks(split: Split, size: int = BLOCK_BYTES) -> Iterator[tuple[Lines
             text = rest + more
             if offset == 0 and text.startswith(codecs.BOM_UTF8):
                 offset, text = len(codecs.BOM_UTF8), text.removeprefix(codecs.BOM_UTF8)
-            data = np.frombuffer(text, np.uint8)
+            data = with_margin(np.frombuffer(text, np.uint8))
             bounds = np.empty((len(text) // 2 + 1, 3), np.int32)
             count, taken = _find_objects(data, bounds)
             offset, rest = offset + taken, text[taken:]
@@ -42,7 +43,7 @@ def object_blocks(split: Split, size: int = BLOCK_BYTES) -> Iterator[tuple[Lines
                 )
     if rest and not split.growing:
         bounds = np.array([[0, len(rest), 1]], np.int32)
-        yield Lines(np.frombuffer(rest, np.uint8), bounds, 1), offset + len(rest)
+        yield Lines(with_margin(np.frombuffer(rest, np.uint8)), bounds, 1), offset + len(rest)
 
 
 @borrowing_kernel

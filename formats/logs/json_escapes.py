@@ -3,8 +3,9 @@
 import numpy as np
 
 from ...algorithms.compiled import borrowing_part
-from ..primitives import copy, find, wide
-from .spans import BACKSLASH, QUOTE, SLOT_COUNT
+from ..primitives import LANES
+from .spans import BACKSLASH, QUOTE
+from .windows import copy_window, find
 
 _LETTER_U, _LETTER_X = b"ux"
 _HEX = np.array([int(chr(b), 16) if chr(b) in "0123456789abcdefABCDEF" else 0 for b in range(256)])
@@ -12,23 +13,18 @@ _ESCAPED = np.frombuffer(bytes.maketrans(b"bfnrt", b"\b\f\n\r\t"), np.uint8)
 
 
 @borrowing_part
-def move_values(
-    text: np.ndarray, spans: np.ndarray, record: int, out: np.ndarray, free: int
-) -> int:
-    """Copy a record's values to `out` without their escapes, and point its spans there.
+def move_value(text: np.ndarray, at: int, stop: int, out: np.ndarray, free: int) -> int:
+    """Copy a value to `out` without its escapes, and give the next free place.
 
-    Bare quotes are dropped, so that a list of strings becomes `a,b`. Gives the next free place.
+    Bare quotes are dropped, so that a list of strings becomes `a,b`.
     """
-    for slot in range(SLOT_COUNT):
-        at, stop = wide(spans[record, slot, 0]), wide(spans[record, slot, 1])
-        spans[record, slot, 0] = free
-        while at < stop:
-            plain = find(text, QUOTE, at, find(text, BACKSLASH, at, stop))
-            free = copy(out, free, text, at, plain - at)
-            at = plain + 1
-            if at < stop and text[plain] == BACKSLASH:
-                at, free = _unescape(text, at, stop, out, free)
-        spans[record, slot, 1] = free
+    while at < stop:
+        plain = find(text, (QUOTE, BACKSLASH), at, stop)
+        for done in range(0, plain - at, LANES):
+            copy_window(out, free + done, text, at + done)
+        at, free = plain + 1, free + plain - at
+        if at < stop and text[plain] == BACKSLASH:
+            at, free = _unescape(text, at, stop, out, free)
     return free
 
 

@@ -13,7 +13,7 @@ from ...algorithms.errors import InputError
 from .directives import ROLE_NAMES
 from .json_scan import Keys, scan_objects, wanted_keys
 from .records import Dialect
-from .spans import CLIENT, REQUEST, SLASH, TARGET, USER, Lines, Scan
+from .spans import SLASH, Lines, Scan, are_filled, column_of
 
 Names = Mapping[str, Sequence[str]]
 
@@ -111,20 +111,19 @@ class JsonFormat:
     missing: Mapping[str, str]
 
     def scan(self, lines: Lines, rows: np.ndarray) -> Scan:
-        text, spans, found = scan_objects(lines, rows, self.keys)
-        filled = {
-            slot: spans[:, slot, 1] > spans[:, slot, 0] for slot in (REQUEST, TARGET, CLIENT, USER)
-        }
-        # Some logs call the bare path `request`.
-        rows = np.flatnonzero(filled[REQUEST])
-        bare = rows[text[spans[rows, REQUEST, 0]] == SLASH]
-        spans[bare, TARGET] = spans[bare, REQUEST]
-        spans[bare, REQUEST] = 0
+        text, spans, found = scan = scan_objects(lines, rows, self.keys)
         # A server's other messages may share the file.
-        requests = np.any(list(filled.values()), axis=0)
-        if not requests.all():
-            spans, found = spans[requests], found[requests]
-        return Scan(text, spans, found)
+        are_requests = np.zeros(len(found), bool)
+        for role in spans.keys() & {"request", "target", "client", "user"}:
+            are_requests |= are_filled(spans[role])
+        if "request" in spans:
+            # Some logs call the bare path `request`.
+            requests = spans["request"]
+            filled = np.flatnonzero(are_filled(requests))
+            bare = filled[text[requests["start"][filled]] == SLASH]
+            spans["target"] = column_of(spans, "target", len(found))
+            spans["target"][bare], requests[bare] = requests[bare], (0, 0)
+        return scan.only(are_requests)
 
 
 def sample_values(lines: Lines, rows: np.ndarray) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...algorithms.columns import read_only
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import LANES, places, same, wide
-from .json_escapes import move_values
+from ..primitives import LANES, places, prefetch, unsigned, wide
+from .json_escapes import move_value
 from .spans import (
     BACKSLASH,
     COLON,
@@ -17,21 +17,24 @@ from .spans import (
     NO_SLOT,
     QUOTE,
     SHORTEST_RECORD,
-    SLOT_COUNT,
-    SLOTS,
     SPACE,
+    SPAN,
     Lines,
     Scan,
-    empty_spans,
+    long_enough,
     string_end,
 )
+from .windows import MARGIN, constant, peek, same
 
 DEEPEST = 100
 OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"{}[]"
 
 _NODE = np.dtype([(name, np.int32) for name in ("parent", "start", "size", "slot", "rank", "also")])
+_CHOICE = np.dtype([(name, np.int32) for name in ("start", "stop", "rank", "used")])
+"""The best value so far for a slot, and whether any object has had one."""
 _UNWANTED, _ROOT = 0, 1
 _BUCKETS = 1 << 12
+_READ_AHEAD = 1 << 11
 _LETTER_N = ord("n")
 _ENDS_VALUE = np.isin(np.arange(256), list(b",}] \t\r\n"))
 
@@ -39,6 +42,8 @@ _ENDS_VALUE = np.isin(np.arange(256), list(b",}] \t\r\n"))
 class Keys(NamedTuple):
     """The wanted keys as a tree. A node fills a slot unless one of lower rank has done so."""
 
+    roles: tuple[str, ...]
+    """The role of each slot."""
     nodes: np.ndarray
     names: np.ndarray
     buckets: np.ndarray
@@ -61,7 +66,7 @@ def wanted_keys(role_names: Mapping[str, Sequence[str]]) -> Keys:
             names.extend(name)
         return known[parent, name]
 
-    for role, dotted_names in role_names.items():
+    for slot, dotted_names in enumerate(role_names.values()):
         for rank, dotted in enumerate(dotted_names):
             for path in _paths(dotted):
                 node = _ROOT
@@ -70,19 +75,25 @@ def wanted_keys(role_names: Mapping[str, Sequence[str]]) -> Keys:
                 if nodes[node][3] != NO_SLOT:
                     nodes.append(list(nodes[node]))
                     nodes[node][5] = len(nodes) - 1
-                nodes[node][3:5] = SLOTS.index(role), rank
-    return Keys(np.array(list(map(tuple, nodes)), _NODE), np.array(names, np.uint8), buckets)
+                nodes[node][3:5] = slot, rank
+    tree = np.array(list(map(tuple, nodes)), _NODE)
+    return Keys(tuple(role_names), tree, constant(bytes(names)), buckets)
 
 
 def scan_objects(lines: Lines, rows: np.ndarray, keys: Keys) -> Scan:
     """The wanted values of those of the lines `rows` that are one whole JSON object."""
-    spans, found = empty_spans(lines, rows), np.empty(len(rows), np.int64)
-    work = np.empty((2, DEEPEST), np.int64)
+    roles, nodes, names, buckets = keys
+    rows = long_enough(lines, rows)
+    columns, fits = np.zeros((len(roles), len(rows)), SPAN), np.zeros(len(rows), bool)
+    work = np.empty(DEEPEST, np.int64), np.zeros(len(roles), _CHOICE)
     # A value is copied once for each role that its key has.
-    copies = 1 + np.count_nonzero(keys.nodes["also"])
-    values = np.empty(copies * len(lines.text) + 1, np.uint8)
-    count, size = _scan(lines.text, lines.bounds, rows, *keys, work, spans, found, values)
-    return Scan(read_only(values[: size + 1]), spans[:count], found[:count])
+    copies = 1 + np.count_nonzero(nodes["also"])
+    values = np.empty(copies * len(lines.text) + MARGIN, np.uint8)
+    size = _scan(
+        lines.text, lines.bounds, rows, nodes, names, buckets, *work, columns, fits, values
+    )
+    spans = {roles[slot]: columns[slot] for slot in np.flatnonzero(work[1]["used"])}
+    return Scan(read_only(values[:size]), spans, rows).only(fits)
 
 
 def _paths(dotted: str) -> Iterator[list[str]]:
@@ -105,43 +116,43 @@ def _scan(
     nodes: np.ndarray,
     names: np.ndarray,
     buckets: np.ndarray,
-    work: np.ndarray,
-    spans: np.ndarray,
-    found: np.ndarray,
+    parents: np.ndarray,
+    choices: np.ndarray,
+    columns: np.ndarray,
+    fits: np.ndarray,
     values: np.ndarray,
-) -> tuple[int, int]:
-    """Gives the count of objects, and the size of their `values`.
+) -> int:
+    """Gives the size of the objects' `values`.
 
     These are copied while the line is in the processor's cache, so later steps read far less.
     """
-    parents, ranks = work[0], work[1]
-    count = size = 0
-    for row in rows:
-        at, stop = wide(bounds[row, 0]), wide(bounds[row, 1])
-        if stop - at < SHORTEST_RECORD or text[at] != OPEN or text[stop - 1] != CLOSE:
+    size = 0
+    for record in range(len(rows)):
+        at, stop = wide(bounds[rows[record], 0]), wide(bounds[rows[record], 1])
+        if stop - at < SHORTEST_RECORD or peek(text, at) != OPEN or peek(text, stop - 1) != CLOSE:
             continue
-        for slot in range(SLOT_COUNT):
-            spans[count, slot, 0] = spans[count, slot, 1] = 0
-            ranks[slot] = _BUCKETS
+        for slot in range(len(choices)):
+            choices[slot].start, choices[slot].stop, choices[slot].rank = 0, 0, _BUCKETS
         depth, parent, node, is_first = 1, _ROOT, _UNWANTED, True
         at += 1
         while at < stop and 0 < depth < DEEPEST:
-            byte, first = text[at], at
+            byte, first = peek(text, at), at
             at += 1
+            prefetch(text, at + _READ_AHEAD)
             if byte == QUOTE:
                 first, last = at, string_end(text, at, stop)
                 at = last + 1
-                while at < stop and text[at] <= SPACE:
+                while at < stop and peek(text, at) <= SPACE:
                     at += 1
-                if at < stop and text[at] == COLON:
+                if at < stop and peek(text, at) == COLON:
                     at += 1
                     node, is_first = _UNWANTED, True
                     if parent != _UNWANTED:
                         node = _child(text, first, last, parent, nodes, names, buckets)
                     continue
-                if at >= stop or not _ENDS_VALUE[text[at]]:
+                if at >= stop or not _ENDS_VALUE[unsigned(peek(text, at))]:
                     break
-                at += text[at] == COMMA
+                at += peek(text, at) == COMMA
             elif byte == OPEN:
                 if node == _UNWANTED:
                     at = _past_object(text, at, stop)
@@ -156,23 +167,29 @@ def _scan(
             elif byte <= SPACE or byte == OPEN_LIST or _ENDS_VALUE[byte]:
                 continue
             else:
-                while not _ENDS_VALUE[text[at]]:
+                while not _ENDS_VALUE[unsigned(peek(text, at))]:
                     at += 1
                 last = first if byte == _LETTER_N else at
             filler = node if last > first else _UNWANTED
-            while filler != _UNWANTED and nodes[filler].slot != NO_SLOT:
-                slot = nodes[filler].slot
-                if nodes[filler].rank <= ranks[slot]:
-                    ranks[slot], spans[count, slot, 1] = nodes[filler].rank, last
+            while filler != _UNWANTED and nodes[unsigned(filler)].slot != NO_SLOT:
+                key = nodes[unsigned(filler)]
+                choice = choices[unsigned(key.slot)]
+                if key.rank <= choice.rank:
+                    choice.rank, choice.stop = key.rank, last
                     if is_first:
-                        spans[count, slot, 0] = first
-                filler = wide(nodes[filler].also)
+                        choice.start = first
+                filler = wide(key.also)
             is_first &= last == first
         if depth == 0 and at == stop:
-            found[count] = row
-            size = move_values(text, spans, count, values, size)
-            count += 1
-    return count, size
+            fits[record] = True
+            for slot in range(len(choices)):
+                choice, span = choices[slot], columns[slot, record]
+                if choice.start < choice.stop:
+                    choice.used, span.start = True, size
+                    span.stop = size = move_value(
+                        text, wide(choice.start), wide(choice.stop), values, size
+                    )
+    return size
 
 
 @borrowing_part
@@ -207,14 +224,14 @@ def _child(
     buckets: np.ndarray,
 ) -> int:
     size = last - first
-    place = _bucket(parent, size, wide(text[first]), wide(text[last - 1]))
-    while buckets[place]:
-        node = nodes[buckets[place]]
+    place = _bucket(parent, size, peek(text, first), peek(text, last - 1))
+    while buckets[unsigned(place)]:
+        node = nodes[unsigned(buckets[unsigned(place)])]
         if (
             node.size == size
             and node.parent == parent
             and same(text, first, names, node.start, size)
         ):
-            return wide(buckets[place])
+            return wide(buckets[unsigned(place)])
         place = (place + 1) & (_BUCKETS - 1)
     return _UNWANTED

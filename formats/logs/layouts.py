@@ -9,7 +9,8 @@ from . import scan
 from .directives import ROLE_NAMES, Piece, field_name, parse_format
 from .records import Dialect
 from .scan import Layout, scan_lines, steps_matched
-from .spans import NO_SLOT, SLOTS, Lines, Scan, merged, unmatched
+from .spans import NO_SLOT, Lines, Scan, merged, unmatched
+from .windows import constant
 
 # Formats are written as for nginx. `$_` is a word of no interest, and a line may end at `|`.
 ACCESS = (
@@ -143,13 +144,13 @@ def text_format(
 
 def _layout(pieces: Sequence[Piece], required: int, wanted: Mapping[str, list[str]]) -> Layout:
     names = [_ALIASES.get(piece.name, piece.name) for piece in pieces]
-    slots, copies = [NO_SLOT] * len(pieces), []
+    slots, role_slots = [NO_SLOT] * len(pieces), dict[str, int]()
     for role, candidates in wanted.items():
         index = next((names.index(name) for name in candidates if name in names), None)
-        if index is not None and slots[index] == NO_SLOT:
-            slots[index] = SLOTS.index(role)
-        elif index is not None:
-            copies.append((slots[index], SLOTS.index(role)))
+        if index is not None:
+            if slots[index] == NO_SLOT:
+                slots[index] = len(role_slots)
+            role_slots[role] = slots[index]
     steps, fixed = [], b""
     for index, (quoted, after) in enumerate(_unquoted(pieces)):
         piece = pieces[index]
@@ -165,9 +166,7 @@ def _layout(pieces: Sequence[Piece], required: int, wanted: Mapping[str, list[st
             (shape, check, slots[index], separator.encode()[0], inner, len(fixed), len(text))
         )
         fixed += text
-    return Layout(
-        np.array(steps, scan.STEP), np.frombuffer(fixed, np.uint8), required, tuple(copies)
-    )
+    return Layout(np.array(steps, scan.STEP), constant(fixed), required, role_slots)
 
 
 def _unquoted(pieces: Sequence[Piece]) -> list[tuple[bool, str]]:

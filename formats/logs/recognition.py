@@ -47,6 +47,8 @@ class Format(Protocol):
 
 def data_rows(lines: Lines) -> np.ndarray:
     """The lines that are not comments."""
+    if not lines.has_comments:
+        return np.arange(len(lines.bounds))
     return np.flatnonzero(lines.initials() != HASH)
 
 

@@ -1,7 +1,7 @@
 """From the spans that a scan found to a table of requests."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,12 +12,13 @@ from ...algorithms.columns import TEXT, TIME, numbers
 from ..requests import REQUESTS
 from ..tally import BAD_TIME
 from ..times import parse_times
-from .dictionaries import joined, rewritten, text_column
-from .spans import SLOTS, Scan
-from .values import NO_STATUS, NO_TIME, settle
+from .dictionaries import joined, rewritten, text_columns
+from .spans import Scan, are_filled, column_of
+from .values import NO_STATUS, NO_TIME, narrow, read_statuses, read_times
 
 BAD_PROBABILITY = "the probability is not a number from 0 to 1"
 
+_TEXT_ROLES = (*(column.name for column in REQUESTS if column.type == TEXT), "query")
 _PORT = re.compile(r"^(\[.*\]|[^:]*):\d*$")
 
 
@@ -42,28 +43,31 @@ class Records(NamedTuple):
 
 def build_records(scan: Scan, dialect: Dialect, timezone: str) -> Records:
     text, spans, rows = scan
-    times, statuses = np.empty(len(spans), np.int64), np.empty(len(spans), np.int16)
-    used_bits = settle(text, spans, times, statuses)
-    used = {role for slot, role in enumerate(SLOTS) if used_bits >> slot & 1}
+    narrow(text, spans, len(rows))
+    used = {role for role, column in spans.items() if _holds_any(column)}
+    times, statuses = np.empty(len(rows), np.int64), np.empty(len(rows), np.int16)
+    read_times(text, column_of(spans, "time", len(rows)), times)
+    read_statuses(text, column_of(spans, "status", len(rows)), statuses)
     _read_other_times(scan, times, "date" in used, dialect, timezone)
 
     columns: dict[str, np.ndarray] = {"time": times, "status": statuses}
     faults = {BAD_TIME: times == NO_TIME}
     if "probability" in used:
-        columns["probability"], valid = _probabilities(_column(text, spans, "probability"))
+        columns["probability"], valid = _probabilities(*_columns(scan, ["probability"]))
         faults[BAD_PROBABILITY] = ~valid & ~faults[BAD_TIME]
     kept = ~(faults[BAD_TIME] | faults.get(BAD_PROBABILITY, False))
     if not kept.all():
-        spans, columns = spans[kept], {role: values[kept] for role, values in columns.items()}
+        scan, columns = scan.only(kept), {role: values[kept] for role, values in columns.items()}
 
-    arrays = _text_columns(text, spans, used, dialect)
+    arrays = _text_columns(scan, used, dialect)
     arrays["time"] = pa.array(columns["time"], TIME)
-    arrays["status"] = pa.array(columns["status"], mask=columns["status"] == NO_STATUS)
+    lacking = columns["status"] == NO_STATUS
+    arrays["status"] = pa.array(columns["status"], mask=lacking if lacking.any() else None)
     if "probability" in used:
         arrays["probability"] = pa.array(columns["probability"], from_pandas=True)
     logs_referrer = "referrer" in used or (dialect.omits_referrer and "agent" in used)
     if logs_referrer:
-        arrays.setdefault("referrer", pa.nulls(len(spans), TEXT))
+        arrays.setdefault("referrer", pa.nulls(len(scan.rows), TEXT))
     return Records(_table(arrays), {reason: rows[bad] for reason, bad in faults.items()})
 
 
@@ -75,22 +79,20 @@ def _table(arrays: dict[str, pa.Array]) -> pa.Table:
     return pa.Table.from_arrays([arrays[role] for role in schema.names], schema=schema)
 
 
-def _column(text: np.ndarray, spans: np.ndarray, role: str, escaped: bool = False) -> pa.Array:
-    return text_column(text, spans, SLOTS.index(role), escaped)
+def _holds_any(column: np.ndarray) -> bool:
+    return bool(are_filled(column[:1]).any() or are_filled(column).any())
 
 
-def _text_columns(
-    text: np.ndarray, spans: np.ndarray, used: set[str], dialect: Dialect
-) -> dict[str, pa.Array]:
-    roles = [column.name for column in REQUESTS if column.type == TEXT]
-    columns = {
-        role: _column(text, spans, role, dialect.escaped)
-        for role in roles
-        if role in used or role in ("target", "client")
-    }
+def _columns(scan: Scan, roles: Sequence[str], escaped: bool = False) -> list[pa.Array]:
+    spans = [column_of(scan.spans, role, len(scan.rows)) for role in roles]
+    return text_columns(scan.text, spans, escaped)
+
+
+def _text_columns(scan: Scan, used: set[str], dialect: Dialect) -> dict[str, pa.Array]:
+    roles = [role for role in _TEXT_ROLES if role in used or role in ("target", "client")]
+    columns = dict(zip(roles, _columns(scan, roles, dialect.escaped), strict=True))
     if "query" in used:
-        query = _column(text, spans, "query", dialect.escaped)
-        columns["target"] = joined(columns["target"], "?", query)
+        columns["target"] = joined(columns["target"], "?", columns.pop("query"))
     for role, decode in {"host": bare_host, **dialect.decoders}.items():
         if role in used:
             columns[role] = rewritten(columns[role], decode)
@@ -108,10 +110,9 @@ def _read_other_times(
     unread = times == NO_TIME
     if not unread.any():
         return
-    spans = scan.spans if unread.all() else scan.spans[unread]
-    written = _column(scan.text, spans, "time")
-    if has_date:
-        written = joined(_column(scan.text, spans, "date"), " ", written, needs_both=True)
+    written, *date = _columns(scan.only(unread), ["time", "date"] if has_date else ["time"])
+    if date:
+        written = joined(date[0], " ", written, needs_both=True)
     distinct = parse_times(written.dictionary, dialect.timezone or timezone, dialect.time_format)
     times[unread] = numbers(distinct.view(pa.int64()).take(written.indices).fill_null(NO_TIME))
 

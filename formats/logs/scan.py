@@ -1,28 +1,29 @@
 """The kernel that cuts lines into fields, following the steps of a layout."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import find, same, wide
+from ..primitives import prefetch, unsigned, wide
 from .spans import (
     COLON,
     COMMA,
     DASH,
     DOT,
     NINE,
-    NO_SLOT,
     QUOTE,
     SHORTEST_RECORD,
-    SLOT_COUNT,
     SPACE,
+    SPAN,
     ZERO,
     Lines,
     Scan,
-    empty_spans,
+    long_enough,
     string_end,
 )
+from .windows import find, peek, same, skip
 
 # How the end of a field is found.
 WORD = 0
@@ -47,6 +48,15 @@ STEP = np.dtype(
         for name in ("shape", "check", "slot", "separator", "inner", "fixed_start", "fixed_size")
     ]
 )
+_CURSOR = np.dtype(
+    [(name, np.int32) for name in ("index", "at", "search", "stop")]
+    + [(name, np.int32) for name in ("retry_index", "retry_at", "retry_search", "retries")]
+)
+"""How far a line has been read, and the last field that might have ended later."""
+_DONE = -1
+_TILE = 64
+_NEXT_TILE = 1 << 14
+"""About how many bytes further on the same field lies in the next tile."""
 _MOST_RETRIES = 16
 _IN_ADDRESS = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF.:[]"))
 
@@ -56,25 +66,33 @@ class Layout(NamedTuple):
 
     steps: np.ndarray
     fixed: np.ndarray
-    """The fixed text that follows each field, end to end."""
+    """The fixed text that follows each field, end to end, as a `constant`."""
     required: int
     """A line that fails after this many steps is a record without the later fields."""
-    copies: tuple[tuple[int, int], ...] = ()
-    """Pairs of slots where one field has two roles."""
+    slots: Mapping[str, int]
+    """The slot of the step that holds each role. One field may have several roles."""
     closed: bool = False
+
+
+class After(NamedTuple):
+    separator: int
+    fixed: np.ndarray
+    start: int
+    size: int
+    initial: int
 
 
 def scan_lines(lines: Lines, rows: np.ndarray, layout: Layout) -> Scan:
     """The records that those of the lines `rows` hold which fit the layout."""
-    spans = empty_spans(lines, rows)
-    found = np.empty(len(spans), np.int64)
-    steps, fixed, required, copies, closed = layout
-    count = _scan(lines.text, lines.bounds, rows, steps, fixed, required, closed, spans, found)
-    for source, target in copies:
-        spans[:count, target] = spans[:count, source]
-    # Several layouts are tried in turn, so one that fits few lines gives its room back.
-    kept = spans[:count].copy() if 2 * count < len(spans) else spans[:count]
-    return Scan(lines.text, kept, found[:count].copy())
+    steps, fixed, required, slots, closed = layout
+    rows = long_enough(lines, rows)
+    columns = np.zeros((len(slots) + 1, len(rows)), SPAN)
+    fits, cursors = np.zeros(len(rows), bool), np.empty(_TILE, _CURSOR)
+    _scan(lines.text, lines.bounds, rows, steps, fixed, required, closed, cursors, columns, fits)
+    for own, slot in enumerate(slots.values()):
+        if own != slot:
+            columns[own] = columns[slot]
+    return Scan(lines.text, dict(zip(slots, columns[:-1], strict=True)), rows).only(fits)
 
 
 def steps_matched(lines: Lines, row: int, layout: Layout) -> int:
@@ -93,91 +111,124 @@ def _scan(
     fixed: np.ndarray,
     required: int,
     closed: bool,
-    spans: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    count = 0
-    for row in rows:
-        at, stop = wide(bounds[row, 0]), wide(bounds[row, 1])
-        if stop - at < SHORTEST_RECORD:
+    cursors: np.ndarray,
+    columns: np.ndarray,
+    fits: np.ndarray,
+) -> None:
+    """Takes each step in a tile of lines before the next step.
+
+    A field begins where the last one ended, so only in different lines can the processor look for
+    several at once.
+    """
+    for tile in range(0, len(rows), _TILE):
+        unfinished = min(_TILE, len(rows) - tile)
+        lines = cursors[:unfinished]
+        for line in range(len(lines)):
+            cursor, row = lines[line], unsigned(rows[unsigned(tile + line)])
+            cursor.at = cursor.search = bounds[row, 0]
+            cursor.stop = bounds[row, 1]
+            cursor.index, cursor.retries, cursor.retry_index = 0, 0, -1
+            if cursor.stop - cursor.at < SHORTEST_RECORD:
+                cursor.index, unfinished = _DONE, unfinished - 1
+        while unfinished:
+            for index in range(len(steps)):
+                step = steps[index]
+                shape, check, size = wide(step.shape), wide(step.check), wide(step.fixed_size)
+                task = text, lines, index, step, fixed, columns[step.slot][tile:]
+                # The same call, of which the compiler makes lean copies for the commonest steps.
+                if shape == WORD and size == 1 and check == ANY and step.inner == 0:
+                    _take_step(task, wide(WORD), wide(ANY), wide(1), wide(0))
+                elif shape == WORD and size == 1 and check == NUMBER and step.inner == 0:
+                    _take_step(task, wide(WORD), wide(NUMBER), wide(1), wide(0))
+                elif shape == QUOTED and size == 1 and check == ANY:
+                    _take_step(task, wide(QUOTED), wide(ANY), wide(1), wide(0))
+                else:
+                    _take_step(task, shape, check, size, wide(step.inner))
+            for line in range(len(lines)):
+                cursor = lines[line]
+                if cursor.index == _DONE:
+                    continue
+                may_retry = cursor.retry_index >= 0 and cursor.retries < _MOST_RETRIES
+                if cursor.index < required and cursor.at <= cursor.stop and may_retry:
+                    # An unescaped quote or a space inside a field ended it too soon.
+                    cursor.index, cursor.retry_index = cursor.retry_index, -1
+                    cursor.at, cursor.search = cursor.retry_at, cursor.retry_search + 1
+                    cursor.retries += 1
+                else:
+                    has_more = closed and cursor.at < cursor.stop
+                    fits[unsigned(tile + line)] = cursor.index >= required and not has_more
+                    cursor.index, unfinished = _DONE, unfinished - 1
+
+
+@borrowing_part
+def _take_step(task: tuple[Any, ...], shape: int, check: int, size: int, inner: int) -> None:
+    """Pass a field in each line that has come to it. A line that fails stays where it is."""
+    text, lines, index, step, fixed, values = task
+    after = After(
+        wide(step.separator), fixed, wide(step.fixed_start), size, peek(fixed, step.fixed_start)
+    )
+    for line in range(len(lines)):
+        cursor = lines[line]
+        at, stop = wide(cursor.at), wide(cursor.stop)
+        if cursor.index != index or at > stop:
             continue
-        for slot in range(SLOT_COUNT):
-            spans[count, slot, 0] = spans[count, slot, 1] = 0
-        index = retries = 0
-        search, retry_index, retry_at, retry_search = at, -1, 0, 0
-        while index < len(steps) and at <= stop:
-            step = steps[index]
-            first, last, end = _field(text, at, search, stop, step, fixed)
-            if end >= 0 and (step.check == ANY or _passes(text, first, last, step)):
-                if step.slot != NO_SLOT:
-                    spans[count, step.slot, 0], spans[count, step.slot, 1] = first, last
-                if step.shape == QUOTED or step.shape == PHRASE:
-                    retry_index, retry_at, retry_search = index, at, end
-                at = search = end + max(step.fixed_size, end == stop)
-                index += 1
-            elif index < required and retry_index >= 0 and retries < _MOST_RETRIES:
-                # An unescaped quote or a space inside a field ended it too soon.
-                index, at, search = retry_index, retry_at, retry_search + 1
-                retry_index = -1
-                retries += 1
-            else:
-                break
-        if index >= required and not (closed and at < stop):
-            found[count] = row
-            count += 1
-    return count
+        prefetch(text, at + _NEXT_TILE)
+        first, last, end = _field(text, at, wide(cursor.search), stop, shape, inner, after)
+        if end >= 0 and (check == ANY or _passes(text, first, last, check, shape)):
+            values[line].start, values[line].stop = first, last
+            if shape == QUOTED or shape == PHRASE:
+                cursor.retry_index, cursor.retry_at, cursor.retry_search = index, at, end
+            cursor.at = cursor.search = end + max(size, end == stop)
+            cursor.index = index + 1
 
 
 @borrowing_part
 def _field(
-    text: np.ndarray, at: int, search: int, stop: int, step: np.void, fixed: np.ndarray
+    text: np.ndarray, at: int, search: int, stop: int, shape: int, inner: int, after: After
 ) -> tuple[int, int, int]:
     """The value that begins at `at`, and where the fixed text after it begins (-1: nowhere)."""
-    shape = step["shape"]
-    if shape >= QUOTED and at < stop and text[at] == QUOTE:
+    if shape >= QUOTED and at < stop and peek(text, at) == QUOTE:
         last = string_end(text, max(at + 1, search), stop)
-        while last + 1 < stop and not _follows(text, last + 1, stop, step, fixed):
+        while last + 1 < stop and not _follows(text, last + 1, stop, after):
             last = string_end(text, last + 1, stop)
         return at + 1, last, min(last + 1, stop)
-    last, inner = find(text, step["separator"], search, stop), step["inner"]
+    last = find(text, after.separator, search, stop)
     while last < stop:
-        if inner == 0 and not (shape == LIST and last > at and text[last - 1] == COMMA):
-            if step["fixed_size"] <= 1 or _follows(text, last, stop, step, fixed):
+        if inner == 0 and not (shape == LIST and last > at and peek(text, last - 1) == COMMA):
+            if after.size <= 1 or _follows(text, last, stop, after):
                 break
             if shape != PHRASE:
                 return 0, 0, -1
-        last, inner = find(text, step["separator"], last + 1, stop), max(inner - 1, 0)
-    if shape == QUOTED and not (last == at + 1 and text[at] == DASH):
+        last, inner = find(text, after.separator, last + 1, stop), max(inner - 1, 0)
+    if shape == QUOTED and not (last == at + 1 and peek(text, at) == DASH):
         return 0, 0, -1
     if shape == PORTED:
         for colon in range(last - 1, at, -1):
-            if text[colon] == COLON:
+            if peek(text, colon) == COLON:
                 return at, colon, last
     return at, last, last
 
 
 @borrowing_part
-def _follows(text: np.ndarray, at: int, stop: int, step: np.void, fixed: np.ndarray) -> bool:
-    size = step["fixed_size"]
-    if size == 1:
-        return text[at] == fixed[step["fixed_start"]]
-    return size <= stop - at and same(text, at, fixed, step["fixed_start"], size)
+def _follows(text: np.ndarray, at: int, stop: int, after: After) -> bool:
+    if after.size == 1:
+        return peek(text, at) == after.initial
+    return after.size <= stop - at and same(text, at, after.fixed, after.start, after.size)
 
 
 @borrowing_part
-def _passes(text: np.ndarray, first: int, last: int, step: np.void) -> bool:
-    check = step["check"]
+def _passes(text: np.ndarray, first: int, last: int, check: int, shape: int) -> bool:
     if check == EMPTY or first == last:
         return check == EMPTY and first == last
     if check == DATED:
-        return ZERO <= text[first] <= NINE
-    if last == first + 1 and text[first] == DASH:
+        return ZERO <= peek(text, first) <= NINE
+    if check == NUMBER and skip(text, ZERO, NINE, first, last) == last:
+        return True
+    if last == first + 1 and peek(text, first) == DASH:
         return check != PRESENT
-    if check == NUMBER:
-        while first < last and ZERO <= text[first] <= NINE:
-            first += 1
-        return first == last
-    return check == PRESENT or _ends_in_address(text, first, last, step["shape"] == QUOTED)
+    if check == ADDRESSES:
+        return _ends_in_address(text, first, last, shape == QUOTED)
+    return check == PRESENT
 
 
 @borrowing_part
@@ -185,7 +236,7 @@ def _ends_in_address(text: np.ndarray, first: int, last: int, port_allowed: bool
     """Of a list only the last entry is looked at, as the client may have written the others."""
     dots = colons = letters = 0
     for at in range(last - 1, first - 1, -1):
-        byte = text[at]
+        byte = peek(text, at)
         if byte in (COMMA, SPACE):
             break
         if not _IN_ADDRESS[byte]:

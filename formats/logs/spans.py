@@ -10,29 +10,35 @@ from typing import NamedTuple
 import numpy as np
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import find, same
+from ..primitives import LOOK_AHEAD, prefetch, unsigned, wide
+from .windows import constant, find, peek, same, with_margin
 
 SLOTS = (
     *("time", "date", "request", "target", "query", "client", "forwarded_for", "agent"),
     *("referrer", "method", "status", "host", "user", "session", "stream", "probability"),
 )
-TIME, DATE, REQUEST, TARGET, QUERY, CLIENT, FORWARDED_FOR, AGENT = range(8)
-REFERRER, METHOD, STATUS, HOST, USER, SESSION, STREAM, PROBABILITY = range(8, 16)
-SLOT_COUNT, NO_SLOT = len(SLOTS), -1
+NO_SLOT = -1
+SPAN = np.dtype([("start", np.int32), ("stop", np.int32)])
+
+Spans = dict[str, np.ndarray]
+"""For each of the `SLOTS` that a format fills, a `SPAN` of each record."""
 
 SHORTEST_RECORD = 8
 SPACE, QUOTE, HASH, COMMA, DASH, DOT, SLASH, COLON, BACKSLASH = b' "#,-./:\\'
 LINE_FEED, ZERO, NINE, _ESCAPE, _RETURN = b"\n09\x1b\r"
-_BOM = np.frombuffer(codecs.BOM_UTF8, np.uint8)
+_BOM = constant(codecs.BOM_UTF8)
 
 
 class Lines(NamedTuple):
     """The lines of a block that are not blank. A pretty-printed JSON object counts as one."""
 
     text: np.ndarray
+    """From `with_margin`."""
     bounds: np.ndarray
     """For each: its start, its stop, and its number among all lines, from 1."""
     total: int
+    has_comments: bool = True
+    """False if no line begins with `#`."""
 
     def initials(self) -> np.ndarray:
         return self.text.take(self.bounds[:, 0])
@@ -42,53 +48,89 @@ class Lines(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """The records found among some lines."""
+    """The records that were found in some of a block's lines."""
 
     text: np.ndarray
-    spans: np.ndarray
+    spans: Spans
     rows: np.ndarray
-    """Each record's index among the lines, ascending."""
+    """For each record, its index in `Lines.bounds`."""
+
+    def only(self, kept: np.ndarray) -> "Scan":
+        """The records for which `kept` is true."""
+        if kept.all():
+            return self
+        chosen = np.flatnonzero(kept)
+        spans = {role: column.take(chosen) for role, column in self.spans.items()}
+        return Scan(self.text, spans if len(chosen) else {}, self.rows.take(chosen))
 
 
 def split_lines(text: np.ndarray) -> Lines:
     """The lines of text that ends in a line feed, without the white space around them."""
-    pieces, at, total = [np.empty((0, 3), np.int32)], 0, 0
+    text = with_margin(text)
+    pieces, at, total, has_comments = [np.empty((0, 3), np.int32)], 0, 0, False
     while at < len(text):
         bounds = np.empty((min(len(text) // 2 + 1, 1 << 18), 3), np.int32)
-        count, at, total = _split_lines(text, at, total, bounds)
+        count, at, total, comments = _split_lines(text, at, total, bounds)
+        has_comments |= comments > 0
         pieces.append(bounds[:count])
-    return Lines(text, np.concatenate(pieces), total)
+    return Lines(text, np.concatenate(pieces), total, has_comments)
 
 
-def empty_spans(lines: Lines, rows: np.ndarray) -> np.ndarray:
-    """Room for the records that these lines can hold, and for one attempt more."""
-    return np.empty((min(len(rows), len(lines.text) // SHORTEST_RECORD) + 1, len(SLOTS), 2), "i4")
+def long_enough(lines: Lines, rows: np.ndarray) -> np.ndarray:
+    """Where lines are very short, only those that can hold a record, which bounds the spans."""
+    if len(rows) * SHORTEST_RECORD <= len(lines.text):
+        return rows
+    return rows[lines.bounds[rows, 1] - lines.bounds[rows, 0] >= SHORTEST_RECORD]
+
+
+def are_filled(column: np.ndarray) -> np.ndarray:
+    return column["stop"] > column["start"]
+
+
+def column_of(spans: Spans, role: str, count: int) -> np.ndarray:
+    """A role's spans, which are empty if the format lacks it."""
+    return spans[role] if role in spans else np.zeros(count, SPAN)
 
 
 def unmatched(rows: np.ndarray, scan: Scan) -> np.ndarray:
     """The lines among `rows` in which the scan found no record."""
-    return np.delete(rows, rows.searchsorted(scan.rows)) if len(scan.rows) else rows
+    if not len(scan.rows):
+        return rows
+    is_left = np.ones(rows[-1] + 1, bool)
+    is_left[scan.rows] = False
+    return rows[is_left[rows]]
 
 
 def merged(text: np.ndarray, scans: list[Scan]) -> Scan:
     """Scans of different lines as one, in the order of the lines."""
     scans = [scan for scan in scans if len(scan.rows)]
-    if not scans:
-        return Scan(text, np.empty((0, len(SLOTS), 2), np.int32), np.empty(0, np.int64))
-    if len(scans) == 1:
-        return scans[0]
+    if len(scans) <= 1:
+        return scans[0] if scans else Scan(text, {}, np.empty(0, np.int64))
     rows = np.concatenate([scan.rows for scan in scans])
     order = np.argsort(rows, kind="stable")
-    return Scan(text, np.concatenate([scan.spans for scan in scans]).take(order, 0), rows[order])
+    spans = {
+        role: np.concatenate([column_of(s.spans, role, len(s.rows)) for s in scans]).take(order)
+        for role in {role for scan in scans for role in scan.spans}
+    }
+    return Scan(text, spans, rows[order])
+
+
+@borrowing_part
+def span_at(text: np.ndarray, spans: np.ndarray, record: int) -> tuple[int, int]:
+    """A record's start and stop, in a pass over text that has left the processor's cache."""
+    soon = spans[unsigned(min(record + LOOK_AHEAD, len(spans) - 1))]
+    prefetch(text, soon.start)
+    prefetch(text, soon.stop)
+    return wide(spans[unsigned(record)].start), wide(spans[unsigned(record)].stop)
 
 
 @borrowing_part
 def string_end(text: np.ndarray, start: int, stop: int) -> int:
     """The place of the quote that closes the string whose text begins at `start`, or `stop`."""
     end = find(text, QUOTE, start, stop)
-    while end < stop and text[end - 1] == BACKSLASH:
+    while end < stop and peek(text, end - 1) == BACKSLASH:
         slashes = 1
-        while text[end - slashes - 1] == BACKSLASH:
+        while peek(text, end - slashes - 1) == BACKSLASH:
             slashes += 1
         if slashes % 2 == 0:
             break
@@ -97,21 +139,23 @@ def string_end(text: np.ndarray, start: int, stop: int) -> int:
 
 
 @borrowing_kernel
-def _split_lines(text: np.ndarray, at: int, total: int, bounds: np.ndarray) -> tuple[int, int, int]:
-    count = 0
+def _split_lines(text: np.ndarray, at: int, total: int, bounds: np.ndarray) -> tuple[int, ...]:
+    count = comments = 0
     while at < len(text) and count < len(bounds):
         start, stop = at, find(text, LINE_FEED, at, len(text))
         at = stop + 1
+        prefetch(text, at + 4096)
         total += 1
-        stop -= start < stop and text[stop - 1] == _RETURN
-        if stop - start >= len(_BOM) and text[start] == _BOM[0] and same(text, start, _BOM, 0, 3):
-            start += len(_BOM)  # of a file that was appended to another
+        stop -= start < stop and peek(text, stop - 1) == _RETURN
+        if peek(text, start) == _BOM[0] and stop - start >= 3 and same(text, start, _BOM, 0, 3):
+            start += 3  # of a file that was appended to another
         # Truncating a log that is open for writing leaves zero bytes before the next line.
-        while start < stop and text[start] <= SPACE and text[start] != _ESCAPE:
+        while start < stop and peek(text, start) <= SPACE and peek(text, start) != _ESCAPE:
             start += 1
-        while start < stop and (text[stop - 1] == SPACE or text[stop - 1] == 0):
+        while start < stop and (peek(text, stop - 1) == SPACE or peek(text, stop - 1) == 0):
             stop -= 1
         if start < stop:
             bounds[count, 0], bounds[count, 1], bounds[count, 2] = start, stop, total
+            comments += peek(text, start) == HASH
             count += 1
-    return count, at, total
+    return count, at, total, comments
