@@ -15,7 +15,6 @@ from numba.extending import intrinsic
 BYTE, WORD = ir.IntType(8), ir.IntType(64)
 _ADDRESS = BYTE.as_pointer()
 LANES = 32
-VECTOR = ir.VectorType(BYTE, LANES)
 LOOK_AHEAD = 32
 """How many records ahead it pays to `prefetch`."""
 
@@ -34,27 +33,31 @@ def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def window_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    """The next `LANES` bytes as a vector."""
+def window_at(
+    context: Any, builder: Any, kind: Any, array: Any, start: Any, lanes: int = LANES
+) -> Any:
+    """The next bytes as a vector."""
     address = address_of(context, builder, kind, array, start)
-    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=1)
+    return builder.load(builder.bitcast(address, ir.VectorType(BYTE, lanes).as_pointer()), align=1)
 
 
-def spread(builder: Any, byte: Any) -> Any:
-    """A vector with the byte in each lane."""
+def spread(builder: Any, byte: Any, like: Any) -> Any:
+    """A vector of the size of `like`, with the byte in each lane."""
     lane = ir.IntType(32)
-    single = builder.insert_element(VECTOR(ir.Undefined), builder.trunc(byte, BYTE), lane(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(lane, LANES)(None))
+    single = builder.insert_element(like.type(ir.Undefined), builder.trunc(byte, BYTE), lane(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(lane, like.type.count)(None))
 
 
-def bits_where(builder: Any, left: Any, comparison: str, right: Any) -> Any:
-    """A bit for each lane in which the comparison of two vectors holds."""
-    return builder.bitcast(builder.icmp_unsigned(comparison, left, right), ir.IntType(LANES))
+def bits_where(builder: Any, window: Any, comparison: str, other: Any) -> Any:
+    """A bit for each lane in which the comparison holds, with a byte or another window."""
+    other = other if other.type == window.type else spread(builder, other, window)
+    holds = builder.icmp_unsigned(comparison, window, other)
+    return builder.bitcast(holds, ir.IntType(window.type.count))
 
 
 def _places(context: Any, builder: Any, kind: Any, array: Any, byte: Any, start: Any) -> Any:
     window = window_at(context, builder, kind, array, start)
-    return builder.zext(bits_where(builder, window, "==", spread(builder, byte)), WORD)
+    return builder.zext(bits_where(builder, window, "==", byte), WORD)
 
 
 @intrinsic

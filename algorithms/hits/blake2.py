@@ -15,7 +15,7 @@ from ..compiled import borrowing_kernel, borrowing_part
 from .text import offsets_and_bytes
 
 _DIGEST_BYTES, _BLOCK_BYTES, _WORDS = 8, 128, 16
-_LANES = 32
+_LANES = 64
 _IV = np.frombuffer(
     bytes.fromhex(
         "6a09e667f3bcc908 bb67ae8584caa73b 3c6ef372fe94f82b a54ff53a5f1d36f1"

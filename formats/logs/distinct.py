@@ -1,4 +1,4 @@
-"""The kernels that find the distinct values among spans of text, with a hash table."""
+"""The kernel that finds the distinct values among spans of text, with a hash table."""
 
 import secrets
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _LAST_ASCII = 127
 
 
 class Distinct(NamedTuple):
-    """One slot's values, numbered in order of appearance."""
+    """One column's values, numbered in order of appearance."""
 
     codes: np.ndarray
     """Each record's number, or -1 for an empty value or `-`."""
@@ -31,6 +31,7 @@ def distinct_values(text: np.ndarray, spans: np.ndarray) -> Distinct:
     count = len(spans)
     table = np.zeros(1 << count.bit_length() + 1, np.int32)
     codes, offsets = np.empty(count, np.int32), np.empty(count + 1, np.int32)
+    # Spans do not overlap, but for the one byte that stands for a URL's root.
     room = np.empty(len(text) + count + MARGIN, np.uint8)
     count, is_plain = _number(text, spans, _SEEDS, table, codes, offsets, room)
     return Distinct(codes, offsets[: count + 1].copy(), room[: offsets[count]].copy(), is_plain)

@@ -16,15 +16,16 @@ from .spans import (
     COMMA,
     NO_SLOT,
     QUOTE,
+    READ_AHEAD,
     SHORTEST_RECORD,
     SPACE,
     SPAN,
     Lines,
     Scan,
     long_enough,
-    string_end,
+    unescaped_quote,
 )
-from .windows import MARGIN, constant, peek, same
+from .windows import MARGIN, constant, find, peek, same
 
 DEEPEST = 100
 OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b"{}[]"
@@ -34,7 +35,6 @@ _CHOICE = np.dtype([(name, np.int32) for name in ("start", "stop", "rank", "used
 """The best value so far for a slot, and whether any object has had one."""
 _UNWANTED, _ROOT = 0, 1
 _BUCKETS = 1 << 12
-_READ_AHEAD = 1 << 11
 _LETTER_N = ord("n")
 _ENDS_VALUE = np.isin(np.arange(256), list(b",}] \t\r\n"))
 
@@ -138,21 +138,24 @@ def _scan(
         while at < stop and 0 < depth < DEEPEST:
             byte, first = peek(text, at), at
             at += 1
-            prefetch(text, at + _READ_AHEAD)
+            prefetch(text, at + READ_AHEAD)
             if byte == QUOTE:
-                first, last = at, string_end(text, at, stop)
+                first, last = at, unescaped_quote(text, find(text, QUOTE, at, stop), stop)
                 at = last + 1
                 while at < stop and peek(text, at) <= SPACE:
                     at += 1
                 if at < stop and peek(text, at) == COLON:
                     at += 1
+                    while at < stop and peek(text, at) <= SPACE:
+                        at += 1
                     node, is_first = _UNWANTED, True
                     if parent != _UNWANTED:
                         node = _child(text, first, last, parent, nodes, names, buckets)
                     continue
                 if at >= stop or not _ENDS_VALUE[unsigned(peek(text, at))]:
                     break
-                at += peek(text, at) == COMMA
+                while at < stop and (peek(text, at) == COMMA or peek(text, at) <= SPACE):
+                    at += 1
             elif byte == OPEN:
                 if node == _UNWANTED:
                     at = _past_object(text, at, stop)

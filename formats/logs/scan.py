@@ -54,6 +54,7 @@ _CURSOR = np.dtype(
 )
 """How far a line has been read, and the last field that might have ended later."""
 _DONE = -1
+"""The `index` of a line that is known to fit, or not to."""
 _TILE = 64
 _NEXT_TILE = 1 << 14
 """About how many bytes further on the same field lies in the next tile."""
@@ -74,7 +75,9 @@ class Layout(NamedTuple):
     closed: bool = False
 
 
-class After(NamedTuple):
+class _After(NamedTuple):
+    """What ends a field: its separator, and the fixed text that begins there."""
+
     separator: int
     fixed: np.ndarray
     start: int
@@ -86,6 +89,7 @@ def scan_lines(lines: Lines, rows: np.ndarray, layout: Layout) -> Scan:
     """The records that those of the lines `rows` hold which fit the layout."""
     steps, fixed, required, slots, closed = layout
     rows = long_enough(lines, rows)
+    # The last column takes the fields of `NO_SLOT`.
     columns = np.zeros((len(slots) + 1, len(rows)), SPAN)
     fits, cursors = np.zeros(len(rows), bool), np.empty(_TILE, _CURSOR)
     _scan(lines.text, lines.bounds, rows, steps, fixed, required, closed, cursors, columns, fits)
@@ -135,7 +139,7 @@ def _scan(
                 step = steps[index]
                 shape, check, size = wide(step.shape), wide(step.check), wide(step.fixed_size)
                 task = text, lines, index, step, fixed, columns[step.slot][tile:]
-                # The same call, of which the compiler makes lean copies for the commonest steps.
+                # All four are the same call. Constants let the compiler trim the commonest.
                 if shape == WORD and size == 1 and check == ANY and step.inner == 0:
                     _take_step(task, wide(WORD), wide(ANY), wide(1), wide(0))
                 elif shape == WORD and size == 1 and check == NUMBER and step.inner == 0:
@@ -164,9 +168,8 @@ def _scan(
 def _take_step(task: tuple[Any, ...], shape: int, check: int, size: int, inner: int) -> None:
     """Pass a field in each line that has come to it. A line that fails stays where it is."""
     text, lines, index, step, fixed, values = task
-    after = After(
-        wide(step.separator), fixed, wide(step.fixed_start), size, peek(fixed, step.fixed_start)
-    )
+    start = wide(step.fixed_start)
+    after = _After(wide(step.separator), fixed, start, size, peek(fixed, start))
     for line in range(len(lines)):
         cursor = lines[line]
         at, stop = wide(cursor.at), wide(cursor.stop)
@@ -176,7 +179,7 @@ def _take_step(task: tuple[Any, ...], shape: int, check: int, size: int, inner: 
         first, last, end = _field(text, at, wide(cursor.search), stop, shape, inner, after)
         if end >= 0 and (check == ANY or _passes(text, first, last, check, shape)):
             values[line].start, values[line].stop = first, last
-            if shape == QUOTED or shape == PHRASE:
+            if shape in (QUOTED, PHRASE):
                 cursor.retry_index, cursor.retry_at, cursor.retry_search = index, at, end
             cursor.at = cursor.search = end + max(size, end == stop)
             cursor.index = index + 1
@@ -184,7 +187,7 @@ def _take_step(task: tuple[Any, ...], shape: int, check: int, size: int, inner: 
 
 @borrowing_part
 def _field(
-    text: np.ndarray, at: int, search: int, stop: int, shape: int, inner: int, after: After
+    text: np.ndarray, at: int, search: int, stop: int, shape: int, inner: int, after: _After
 ) -> tuple[int, int, int]:
     """The value that begins at `at`, and where the fixed text after it begins (-1: nowhere)."""
     if shape >= QUOTED and at < stop and peek(text, at) == QUOTE:
@@ -210,7 +213,7 @@ def _field(
 
 
 @borrowing_part
-def _follows(text: np.ndarray, at: int, stop: int, after: After) -> bool:
+def _follows(text: np.ndarray, at: int, stop: int, after: _After) -> bool:
     if after.size == 1:
         return peek(text, at) == after.initial
     return after.size <= stop - at and same(text, at, after.fixed, after.start, after.size)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
 from ..primitives import LOOK_AHEAD, prefetch, unsigned, wide
-from .windows import constant, find, peek, same, with_margin
+from .windows import constant, find_far, peek, same, with_margin
 
 SLOTS = (
     *("time", "date", "request", "target", "query", "client", "forwarded_for", "agent"),
@@ -24,9 +24,11 @@ Spans = dict[str, np.ndarray]
 """For each of the `SLOTS` that a format fills, a `SPAN` of each record."""
 
 SHORTEST_RECORD = 8
+READ_AHEAD = 1 << 12
+"""How many bytes ahead it pays to `prefetch` text that is read in order."""
 SPACE, QUOTE, HASH, COMMA, DASH, DOT, SLASH, COLON, BACKSLASH = b' "#,-./:\\'
 LINE_FEED, ZERO, NINE, _ESCAPE, _RETURN = b"\n09\x1b\r"
-_BOM = constant(codecs.BOM_UTF8)
+_BOM, _BOM_SIZE = constant(codecs.BOM_UTF8), len(codecs.BOM_UTF8)
 
 
 class Lines(NamedTuple):
@@ -127,14 +129,19 @@ def span_at(text: np.ndarray, spans: np.ndarray, record: int) -> tuple[int, int]
 @borrowing_part
 def string_end(text: np.ndarray, start: int, stop: int) -> int:
     """The place of the quote that closes the string whose text begins at `start`, or `stop`."""
-    end = find(text, QUOTE, start, stop)
+    return unescaped_quote(text, find_far(text, QUOTE, start, stop), stop)
+
+
+@borrowing_part
+def unescaped_quote(text: np.ndarray, end: int, stop: int) -> int:
+    """The quote at `end` or, if it is escaped, the next that is not, or `stop`."""
     while end < stop and peek(text, end - 1) == BACKSLASH:
         slashes = 1
         while peek(text, end - slashes - 1) == BACKSLASH:
             slashes += 1
         if slashes % 2 == 0:
             break
-        end = find(text, QUOTE, end + 1, stop)
+        end = find_far(text, QUOTE, end + 1, stop)
     return end
 
 
@@ -142,13 +149,17 @@ def string_end(text: np.ndarray, start: int, stop: int) -> int:
 def _split_lines(text: np.ndarray, at: int, total: int, bounds: np.ndarray) -> tuple[int, ...]:
     count = comments = 0
     while at < len(text) and count < len(bounds):
-        start, stop = at, find(text, LINE_FEED, at, len(text))
+        start, stop = at, find_far(text, LINE_FEED, at, len(text))
         at = stop + 1
-        prefetch(text, at + 4096)
+        prefetch(text, at + READ_AHEAD)
         total += 1
         stop -= start < stop and peek(text, stop - 1) == _RETURN
-        if peek(text, start) == _BOM[0] and stop - start >= 3 and same(text, start, _BOM, 0, 3):
-            start += 3  # of a file that was appended to another
+        if (
+            peek(text, start) == _BOM[0]
+            and stop - start >= _BOM_SIZE
+            and same(text, start, _BOM, 0, _BOM_SIZE)
+        ):
+            start += _BOM_SIZE  # of a file that was appended to another
         # Truncating a log that is open for writing leaves zero bytes before the next line.
         while start < stop and peek(text, start) <= SPACE and peek(text, start) != _ESCAPE:
             start += 1

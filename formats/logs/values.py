@@ -231,7 +231,7 @@ def _number(text: np.ndarray, start: int, stop: int) -> int:
 
 @borrowing_part
 def _without_seconds(text: np.ndarray, at: int, stop: int) -> int:
-    """`10/Oct/2000:13:55:36 -0700`, less its 36 but with any fraction, in microseconds since 1970."""
+    """`10/Oct/2000:13:55:36.5 -0700`, less its 36, in microseconds since 1970."""
     zone = stop - 5
     if peek(text, at + 2) != SLASH or peek(text, at + 6) != SLASH or peek(text, zone - 1) != SPACE:
         return NO_TIME

@@ -16,9 +16,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ...algorithms.columns import read_only
-from ..primitives import LANES, VECTOR, WORD, address_of, bits_where, call, spread, window_at
+from ..primitives import LANES, WORD, address_of, bits_where, call, spread, window_at
 
-MARGIN = 2 * LANES
+_FAR = 2 * LANES
+MARGIN = 2 * _FAR
 
 
 def with_margin(text: np.ndarray) -> np.ndarray:
@@ -46,9 +47,10 @@ def _first(builder: Any, start: Any, stop: Any, bits_at: Callable[[Any], Any]) -
         result = builder.phi(WORD)
     # Most fields end in their first window, which is thus kept out of the loop.
     for at, next_block in ((start, again), (later, done)):
-        passed = builder.zext(builder.cttz(bits_at(at), cgutils.false_bit), WORD)
+        bits = bits_at(at)
+        passed = builder.zext(builder.cttz(bits, cgutils.false_bit), WORD)
         found = call(builder, "llvm.smin.i64", WORD, builder.add(at, passed), stop)
-        following = builder.add(at, WORD(LANES))
+        following = builder.add(at, WORD(bits.type.width))
         builder.cbranch(builder.icmp_signed("<", found, following), done, again)
         later.add_incoming(following, builder.block)
         result.add_incoming(found, builder.block)
@@ -66,27 +68,35 @@ def peek(typing: Any, text: Any, at: Any) -> Any:
     return types.int64(text, types.int64), emit
 
 
-@intrinsic
-def find(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
-    """`find(text, byte, start, stop)`: the first place of `byte` in [start, stop), else `stop`.
+def _finder(lanes: int) -> Any:
+    @intrinsic
+    def find(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
+        is_several = isinstance(byte, types.BaseTuple)
 
-    `byte` may be a tuple, of which any will do.
-    """
-    is_several = isinstance(byte, types.BaseTuple)
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            array, wanted, start, stop = values
+            choices = cgutils.unpack_tuple(builder, wanted) if is_several else [wanted]
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, wanted, start, stop = values
-        choices = cgutils.unpack_tuple(builder, wanted) if is_several else [wanted]
+            def bits_at(at: Any) -> Any:
+                window = window_at(context, builder, text, array, at, lanes)
+                found = [bits_where(builder, window, "==", choice) for choice in choices]
+                return reduce(builder.or_, found)
 
-        def bits_at(at: Any) -> Any:
-            window = window_at(context, builder, text, array, at)
-            found = [bits_where(builder, window, "==", spread(builder, one)) for one in choices]
-            return reduce(builder.or_, found)
+            return _first(builder, start, stop, bits_at)
 
-        return _first(builder, start, stop, bits_at)
+        kind = types.UniTuple(types.int64, len(byte)) if is_several else types.int64
+        return types.int64(text, kind, types.int64, types.int64), emit
 
-    kind = types.UniTuple(types.int64, len(byte)) if is_several else types.int64
-    return types.int64(text, kind, types.int64, types.int64), emit
+    return find
+
+
+find = _finder(LANES)
+"""`find(text, byte, start, stop)`: the first place of `byte` in [start, stop), else `stop`.
+
+`byte` may be a tuple, of which any will do.
+"""
+find_far = _finder(_FAR)
+"""`find` for the end of a line or of a quoted text, which is seldom near."""
 
 
 @intrinsic
@@ -97,8 +107,9 @@ def skip(typing: Any, text: Any, low: Any, high: Any, start: Any, stop: Any) -> 
         array, low, high, start, stop = values
 
         def bits_at(at: Any) -> Any:
-            above = builder.sub(window_at(context, builder, text, array, at), spread(builder, low))
-            return bits_where(builder, above, ">", spread(builder, builder.sub(high, low)))
+            window = window_at(context, builder, text, array, at)
+            above = builder.sub(window, spread(builder, low, window))
+            return bits_where(builder, above, ">", builder.sub(high, low))
 
         return _first(builder, start, stop, bits_at)
 
@@ -128,8 +139,10 @@ def four_words(typing: Any, text: Any, start: Any, stop: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, start, stop = values
         count = call(builder, "llvm.smin.i64", WORD, builder.sub(stop, start), WORD(LANES))
-        inside = builder.icmp_signed("<", VECTOR(list(range(LANES))), spread(builder, count))
-        kept = builder.select(inside, window_at(context, builder, text, array, start), VECTOR(None))
+        window = window_at(context, builder, text, array, start)
+        places = window.type(list(range(LANES)))
+        inside = builder.icmp_signed("<", places, spread(builder, count, window))
+        kept = builder.select(inside, window, window.type(None))
         words = builder.bitcast(kept, ir.VectorType(WORD, 4))
         each = [builder.extract_element(words, WORD(index)) for index in range(4)]
         return context.make_tuple(builder, result, each)
@@ -139,11 +152,12 @@ def four_words(typing: Any, text: Any, start: Any, stop: Any) -> Any:
 
 @intrinsic
 def copy_window(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
-    """`copy_window(target, at, source, start)`: copy `LANES` bytes, for which there must be room."""
+    """`copy_window(target, at, source, start)`: copy `LANES` bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        to = builder.bitcast(address_of(context, builder, target, *values[:2]), VECTOR.as_pointer())
-        builder.store(window_at(context, builder, source, *values[2:]), to, align=1)
+        window = window_at(context, builder, source, *values[2:])
+        to = address_of(context, builder, target, *values[:2])
+        builder.store(window, builder.bitcast(to, window.type.as_pointer()), align=1)
         return context.get_dummy_value()
 
     return types.none(target, types.int64, source, types.int64), emit
