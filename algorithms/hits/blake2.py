@@ -86,6 +86,7 @@ def _absorb(
     block: np.ndarray,
     block_words: np.ndarray,
 ) -> None:
+    """`work` and `blocks` have a lane for each text. `block_words` is a view of `block`."""
     count = len(offsets) - 1
     for first in range(0, count, _LANES):
         lanes, done, longest = min(_LANES, count - first), 0, 1

@@ -16,22 +16,26 @@ MAY_HOLD_ID = 16
 """A segment begins with a digit, or with eight hexadecimal digits."""
 
 _SLASH, _DIGIT, _HEX = 32, 64, 128
-_OF_BYTE = np.zeros(256, np.uint8)
-for _bytes, _mark in (
-    (b"?", QUERY),
-    (b".", DOT),
-    (b"#;%", UNTIDY),
-    (b"/", _SLASH),
-    (b"0123456789", _DIGIT | _HEX),
-    (b"abcdefABCDEF", _HEX),
-):
-    _OF_BYTE[list(_bytes)] = _mark
+_MEMBERS = {
+    QUERY: b"?",
+    DOT: b".",
+    UNTIDY: b"#;%",
+    _SLASH: b"/",
+    _DIGIT: b"0123456789",
+    _HEX: b"0123456789abcdefABCDEF",
+}
+_OF_BYTE = np.array(
+    [sum(mark for mark, members in _MEMBERS.items() if byte in members) for byte in range(256)],
+    np.uint8,
+)
 _TWO_SLASHES = _SLASH << 8 | _SLASH
 _SLASH_AND_DIGIT = _SLASH << 8 | _DIGIT
 _EIGHT_HEX = int.from_bytes([_HEX] * 8, signed=True)
 
 
 class Marks:
+    """What each of some texts holds."""
+
     def __init__(self, texts: pa.Array) -> None:
         self._bits = np.empty(len(texts), np.uint8)
         _mark_each(*offsets_and_bytes(texts), self._bits)

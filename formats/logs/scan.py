@@ -53,8 +53,8 @@ _CURSOR = np.dtype(
     + [(name, np.int32) for name in ("retry_index", "retry_at", "retry_search", "retries")]
 )
 """How far a line has been read, and the last field that might have ended later."""
-_DONE = -1
-"""The `index` of a line that is known to fit, or not to."""
+_FITS, _MISFIT = -1, -2
+"""The `index` of a line that is done with."""
 _TILE = 64
 _NEXT_TILE = 1 << 14
 """About how many bytes further on the same field lies in the next tile."""
@@ -71,7 +71,7 @@ class Layout(NamedTuple):
     required: int
     """A line that fails after this many steps is a record without the later fields."""
     slots: Mapping[str, int]
-    """The slot of the step that holds each role. One field may have several roles."""
+    """For each role, the slot of its step. That is its own place here, unless a field has two."""
     closed: bool = False
 
 
@@ -90,13 +90,18 @@ def scan_lines(lines: Lines, rows: np.ndarray, layout: Layout) -> Scan:
     steps, fixed, required, slots, closed = layout
     rows = long_enough(lines, rows)
     # The last column takes the fields of `NO_SLOT`.
-    columns = np.zeros((len(slots) + 1, len(rows)), SPAN)
-    fits, cursors = np.zeros(len(rows), bool), np.empty(_TILE, _CURSOR)
-    _scan(lines.text, lines.bounds, rows, steps, fixed, required, closed, cursors, columns, fits)
-    for own, slot in enumerate(slots.values()):
-        if own != slot:
-            columns[own] = columns[slot]
-    return Scan(lines.text, dict(zip(slots, columns[:-1], strict=True)), rows).only(fits)
+    columns = np.empty((len(slots) + 1, len(rows)), SPAN)
+    found, cursors = np.empty(len(rows), np.int64), np.empty(_TILE, _CURSOR)
+    count = _scan(
+        lines.text, lines.bounds, rows, steps, fixed, required, closed, cursors, columns, found
+    )
+    # Several layouts are tried in turn, so one that fits few lines gives its room back.
+    kept = columns[:, :count].copy() if 2 * count < len(rows) else columns[:, :count]
+    spans = {
+        role: kept[slot] if slot == own else kept[slot].copy()
+        for own, (role, slot) in enumerate(slots.items())
+    }
+    return Scan(lines.text, spans, found[:count].copy())
 
 
 def steps_matched(lines: Lines, row: int, layout: Layout) -> int:
@@ -117,13 +122,14 @@ def _scan(
     closed: bool,
     cursors: np.ndarray,
     columns: np.ndarray,
-    fits: np.ndarray,
-) -> None:
-    """Takes each step in a tile of lines before the next step.
+    found: np.ndarray,
+) -> int:
+    """Takes each step in a tile of lines before the next step. Gives the count of records.
 
     A field begins where the last one ended, so only in different lines can the processor look for
     several at once.
     """
+    count = 0
     for tile in range(0, len(rows), _TILE):
         unfinished = min(_TILE, len(rows) - tile)
         lines = cursors[:unfinished]
@@ -133,12 +139,16 @@ def _scan(
             cursor.stop = bounds[row, 1]
             cursor.index, cursor.retries, cursor.retry_index = 0, 0, -1
             if cursor.stop - cursor.at < SHORTEST_RECORD:
-                cursor.index, unfinished = _DONE, unfinished - 1
+                cursor.index, unfinished = _MISFIT, unfinished - 1
+        for slot in range(len(columns) - 1):
+            values = columns[slot][count:]
+            for line in range(len(lines)):
+                values[line].start = values[line].stop = 0
         while unfinished:
             for index in range(len(steps)):
                 step = steps[index]
                 shape, check, size = wide(step.shape), wide(step.check), wide(step.fixed_size)
-                task = text, lines, index, step, fixed, columns[step.slot][tile:]
+                task = text, lines, index, step, fixed, columns[step.slot][count:]
                 # All four are the same call. Constants let the compiler trim the commonest.
                 if shape == WORD and size == 1 and check == ANY and step.inner == 0:
                     _take_step(task, wide(WORD), wide(ANY), wide(1), wide(0))
@@ -150,7 +160,7 @@ def _scan(
                     _take_step(task, shape, check, size, wide(step.inner))
             for line in range(len(lines)):
                 cursor = lines[line]
-                if cursor.index == _DONE:
+                if cursor.index < 0:
                     continue
                 may_retry = cursor.retry_index >= 0 and cursor.retries < _MOST_RETRIES
                 if cursor.index < required and cursor.at <= cursor.stop and may_retry:
@@ -160,8 +170,17 @@ def _scan(
                     cursor.retries += 1
                 else:
                     has_more = closed and cursor.at < cursor.stop
-                    fits[unsigned(tile + line)] = cursor.index >= required and not has_more
-                    cursor.index, unfinished = _DONE, unfinished - 1
+                    cursor.index = _FITS if cursor.index >= required and not has_more else _MISFIT
+                    unfinished -= 1
+        first = count
+        for line in range(len(lines)):
+            if lines[line].index == _FITS:
+                if count < first + line:
+                    for slot in range(len(columns) - 1):
+                        columns[slot, count] = columns[slot, first + line]
+                found[unsigned(count)] = rows[unsigned(tile + line)]
+                count += 1
+    return count
 
 
 @borrowing_part

@@ -1,6 +1,6 @@
 """Where each line, and each value of a record, lies in a block of text.
 
-A scan finds values without copying them: `spans[record, slot]` holds a value's start and stop, and
+A scan finds values without copying them: `spans[role][record]` holds a value's start and stop, and
 an empty span is a missing value.
 """
 
@@ -21,7 +21,7 @@ NO_SLOT = -1
 SPAN = np.dtype([("start", np.int32), ("stop", np.int32)])
 
 Spans = dict[str, np.ndarray]
-"""For each of the `SLOTS` that a format fills, a `SPAN` of each record."""
+"""For each role that a format fills, a `SPAN` of each record. The roles are among the `SLOTS`."""
 
 SHORTEST_RECORD = 8
 READ_AHEAD = 1 << 12
@@ -63,7 +63,7 @@ class Scan(NamedTuple):
             return self
         chosen = np.flatnonzero(kept)
         spans = {role: column.take(chosen) for role, column in self.spans.items()}
-        return Scan(self.text, spans if len(chosen) else {}, self.rows.take(chosen))
+        return Scan(self.text, spans, self.rows.take(chosen))
 
 
 def split_lines(text: np.ndarray) -> Lines:
@@ -100,7 +100,7 @@ def unmatched(rows: np.ndarray, scan: Scan) -> np.ndarray:
         return rows
     is_left = np.ones(rows[-1] + 1, bool)
     is_left[scan.rows] = False
-    return rows[is_left[rows]]
+    return rows[is_left.take(rows)]
 
 
 def merged(text: np.ndarray, scans: list[Scan]) -> Scan:
