@@ -149,11 +149,9 @@ def _scan(
                 step = steps[index]
                 shape, check, size = wide(step.shape), wide(step.check), wide(step.fixed_size)
                 task = text, lines, index, step, fixed, columns[step.slot][count:]
-                # All four are the same call. Constants let the compiler trim the commonest.
-                if shape == WORD and size == 1 and check == ANY and step.inner == 0:
-                    _take_step(task, wide(WORD), wide(ANY), wide(1), wide(0))
-                elif shape == WORD and size == 1 and check == NUMBER and step.inner == 0:
-                    _take_step(task, wide(WORD), wide(NUMBER), wide(1), wide(0))
+                # All three are the same call. Constants let the compiler trim the commonest.
+                if shape == WORD and size == 1 and step.inner == 0:
+                    _take_step(task, wide(WORD), check, wide(1), wide(0))
                 elif shape == QUOTED and size == 1 and check == ANY:
                     _take_step(task, wide(QUOTED), wide(ANY), wide(1), wide(0))
                 else:

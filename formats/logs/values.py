@@ -27,8 +27,12 @@ NO_TIME = np.iinfo(np.int64).min
 _PLUS, _PERCENT, _QUESTION_MARK, _AT, _OPEN, _CLOSE = b"+%?@[]"
 _LOWER_A, _LOWER_Z, _LOWER_CASE_BIT = ord("a"), ord("z"), 0x20
 _WORDS = constant(b"HTTP/://")
-_MONTHS = np.frombuffer(b"janfebmaraprmayjunjulaugsepoctnovdec", np.uint8)
+_MONTHS = np.array(
+    [int.from_bytes(name) for name in b"jan feb mar apr may jun jul aug sep oct nov dec".split()]
+)
+_LOWER_CASE = int.from_bytes([_LOWER_CASE_BIT] * 3)
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+_POWERS = 10 ** np.arange(7)
 _PROTOCOL_SIZE = len("HTTP/1.1")
 _SHORTEST_TIME = len("10/Oct/2000:13:55:36 -0700")
 _NOT_A_NUMBER = -(10**6)
@@ -235,20 +239,16 @@ def _without_seconds(text: np.ndarray, at: int, stop: int) -> int:
     zone = stop - 5
     if peek(text, at + 2) != SLASH or peek(text, at + 6) != SLASH or peek(text, zone - 1) != SPACE:
         return NO_TIME
+    name = (peek(text, at + 3) << 16 | peek(text, at + 4) << 8 | peek(text, at + 5)) | _LOWER_CASE
     month = 0
-    while month < 12 and not (
-        peek(text, at + 3) | _LOWER_CASE_BIT == _MONTHS[3 * month]
-        and peek(text, at + 4) | _LOWER_CASE_BIT == _MONTHS[3 * month + 1]
-        and peek(text, at + 5) | _LOWER_CASE_BIT == _MONTHS[3 * month + 2]
-    ):
+    while month < 12 and _MONTHS[month] != name:
         month += 1
     day, year = _number(text, at, at + 2), _number(text, at + 7, at + 11)
     hour, minute = _number(text, at + 12, at + 14), _number(text, at + 15, at + 17)
     offset = _number(text, zone + 1, stop)
     digits = min(zone - at - 22, 6)
     fraction = _number(text, at + 21, at + 21 + digits)
-    for _ in range(digits, 6):
-        fraction *= 10
+    fraction *= _POWERS[6 - max(digits, 0)]
     leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
     if (
         month == 12
