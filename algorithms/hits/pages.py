@@ -68,10 +68,10 @@ def pages_of(targets: pa.Array, settings: HitSettings) -> Pages:
     if marks.have(QUERY).any():
         # Many targets differ in their query alone, so the rest is done once for each path.
         distinct = paths.dictionary_encode()
-        found, codes = _pages(distinct.dictionary, settings), numbers(distinct.indices)
-        names, kinds, paths = (part.take(codes) for part in found)
+        found = _pages(distinct.dictionary, Marks(distinct.dictionary), settings)
+        names, kinds, paths = (part.take(numbers(distinct.indices)) for part in found)
     else:
-        names, kinds, paths = _pages(paths, settings)
+        names, kinds, paths = _pages(paths, marks, settings)
 
     if settings.keep_parameter:
         names = _with_parameters(names, targets, settings.keep_parameter)
@@ -87,9 +87,8 @@ def are_probes(paths: pa.Array, among: np.ndarray) -> np.ndarray:
     return matches(paths, _PROBE, among & numbers(pc.starts_with(paths, "/")))
 
 
-def _pages(paths: pa.Array, settings: HitSettings) -> Pages:
+def _pages(paths: pa.Array, marks: Marks, settings: HitSettings) -> Pages:
     """The pages of targets that have no query."""
-    marks = Marks(paths)
     if marks.have(PATH | UNTIDY).any():
         paths = rewritten(paths, marks.have(PATH | UNTIDY), _tidy)
         marks = Marks(paths)
