@@ -3,12 +3,17 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..compiled import borrowing_part
 
 NOWHERE = 1 << 62
+
+_WORDS = ir.VectorType(ir.IntType(64), 64)
+"""LLVM splits it among whatever vector registers the processor has."""
 
 
 @intrinsic
@@ -33,18 +38,47 @@ def highest_bit(context: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@borrowing_part
-def transpose(square: np.ndarray) -> None:
-    """Mirror 64 words of 64 bits on the diagonal, by swapping ever smaller quarters."""
-    mask = 0xFFFFFFFF
-    for stage in range(6):
-        size = 32 >> stage
-        for pair in range(32):
-            low = pair + (pair & -size)
-            swapped = ((square[low] >> size) ^ square[low + size]) & mask
-            square[low] ^= swapped << size
-            square[low + size] ^= swapped
-        mask ^= mask << (size >> 1)
+def _square(target: Any, builder: Any, kind: Any, array: Any, number: Any) -> Any:
+    """The address of a contiguous array's words from 64 · `number` on."""
+    data = target.make_array(kind)(target, builder, array).data
+    first = builder.gep(data, [builder.shl(number, number.type(6))])
+    return builder.bitcast(first, _WORDS.as_pointer())
+
+
+@intrinsic
+def transpose(context: Any, source: Any, number: Any, square: Any) -> Any:
+    """Put 64 words, from 64 · `number` on, into `square` with their bits' rows as columns."""
+
+    def generate(target: Any, builder: Any, _: Any, values: Any) -> Any:
+        words = builder.load(_square(target, builder, source, *values[:2]), align=8)
+        for size in (32, 16, 8, 4, 2, 1):  # swap ever smaller quarters across the diagonal
+            low = sum(1 << bit for bit in range(64) if not bit & size)
+            stays = _WORDS([low << (row & size) for row in range(64)])
+            lanes = [row ^ size if row & size else 64 + (row ^ size) for row in range(64)]
+            moved = builder.shuffle_vector(
+                builder.lshr(words, _WORDS([size] * 64)),
+                builder.shl(words, _WORDS([size] * 64)),
+                ir.VectorType(ir.IntType(32), 64)(lanes),
+            )
+            words = builder.xor(moved, builder.and_(builder.xor(moved, words), stays))
+        builder.store(words, _square(target, builder, square, values[2], values[1].type(0)), 8)
+        return target.get_dummy_value()
+
+    return types.none(source, types.int64, square), generate
+
+
+@intrinsic
+def sum_chosen(context: Any, source: Any, number: Any, word: Any) -> Any:
+    """The sum of those of 64 numbers, from 64 · `number` on, whose bit is set in `word`."""
+
+    def generate(target: Any, builder: Any, _: Any, values: Any) -> Any:
+        numbers = builder.load(_square(target, builder, source, *values[:2]), align=8)
+        chosen = builder.bitcast(values[2], ir.VectorType(ir.IntType(1), 64))
+        kind = ir.FunctionType(_WORDS.element, [_WORDS])
+        add = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.add.v64i64")
+        return builder.call(add, [builder.select(chosen, numbers, _WORDS(None))])
+
+    return types.int64(source, types.int64, types.int64), generate
 
 
 @borrowing_part
@@ -57,9 +91,3 @@ def first_without(members: np.ndarray, others: np.ndarray, start: int) -> int:
             return (word << 6) + lowest_bit(lacking)
         keep = -1
     return NOWHERE
-
-
-@borrowing_part
-def count_below(members: np.ndarray, before_word: np.ndarray, stop: int) -> int:
-    """How many members lie below `stop`, given how many lie before each word."""
-    return before_word[stop >> 6] + count_bits(members[stop >> 6] & ~(-1 << (stop & 63)))

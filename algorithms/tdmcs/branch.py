@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled import borrowing_part
-from .bits import count_below, count_bits, first_without, highest_bit, lowest_bit
-
-FULL_SHARE = 1 << 30
-"""The shares of a frequent itemset's transactions add up to at least this."""
+from .bits import NOWHERE, count_bits, first_without, highest_bit, lowest_bit, sum_chosen
 
 START, STOP, THRESHOLD, COUNT, WEIGHT = range(5)
 ROW, HOPED = range(2)
 FIRST, CURSOR, END, LENGTH = range(4)
+
+SAMPLE = 12
+"""So many transactions leave few items that all of them hold by chance."""
 
 
 class Branch(NamedTuple):
@@ -26,8 +26,8 @@ class Branch(NamedTuple):
     members: np.ndarray
     """The item of each of the first rows of `sets`."""
     weights: np.ndarray
-    word_shares: np.ndarray
-    """The greatest share among each word's transactions."""
+    inside: np.ndarray
+    """The windows that each transaction is in, as bits."""
     windows: np.ndarray
     """START, STOP and THRESHOLD of each window, and the COUNT and WEIGHT of the itemset in it."""
     candidates: np.ndarray
@@ -36,8 +36,11 @@ class Branch(NamedTuple):
     """For each depth: FIRST, CURSOR and END of its candidates, and the LENGTH of its itemset."""
     path: np.ndarray
     """The itemset at hand, as rows of `sets`."""
-    running_counts: np.ndarray
-    running_weights: np.ndarray
+    suspects: np.ndarray
+    """The rows that may be in its closure in some window, as bits."""
+    sample: np.ndarray
+    running: np.ndarray
+    """Its count and its weight before each word."""
     decays: bool
     max_length: int
 
@@ -48,8 +51,10 @@ class Found(NamedTuple):
     ends: np.ndarray
     """Itemset i is `items[ends[i]:ends[i + 1]]`."""
     items: np.ndarray
+    windows: np.ndarray
+    """Those in which each itemset is closed and frequent, as bits."""
     rows: np.ndarray
-    """An itemset, a window in which it is closed and frequent, its count and its weight."""
+    """A count and a weight for each of those, by itemset and then by window."""
     sizes: np.ndarray
     """How many itemsets and rows there are."""
     singles: np.ndarray
@@ -57,27 +62,28 @@ class Found(NamedTuple):
 
 
 @borrowing_part
-def descend(branch: Branch, sets: np.ndarray, count: int, root: int, found: Found) -> bool:
+def descend(branch: Branch, flags: np.ndarray, sets: np.ndarray, count: int, found: Found) -> bool:
     """Record the root's closed itemsets, or return False when there is no room for them.
 
-    `sets` has `count` rows of items, then one for the itemset at each depth. Candidates are
-    walked backwards, so an itemset grows only by items that were already weighed with its parent.
+    The first of the `count` candidates is the root. `sets` has the rows of the items, then from its
+    end one for the itemset at each depth. `flags` has the items' bits by block of 64 items and by
+    transaction. Candidates are walked backwards, so an itemset grows only by items that were
+    already weighed with its parent.
     """
     candidates, levels = branch.candidates, branch.levels
-    for row in range(count):
-        candidates[row, ROW], candidates[row, HOPED] = row, (1 << len(branch.windows)) - 1
-    levels[0, FIRST], levels[0, CURSOR], levels[0, END], levels[0, LENGTH] = 0, root + 1, count, 0
+    levels[0, FIRST], levels[0, CURSOR], levels[0, END], levels[0, LENGTH] = 0, 1, count, 0
     depth: Any = np.int64(0)  # a literal 0 would compile the helpers twice
-    while depth > 0 or levels[0, CURSOR] > root:
+    while depth >= 0:
         if levels[depth, CURSOR] == levels[depth, FIRST]:
             depth -= 1
             continue
         levels[depth, CURSOR] -= 1
         at = levels[depth, CURSOR]
         row, hoped = candidates[at, ROW], candidates[at, HOPED]
-        here, parent = sets[count + depth], sets[count + depth - 1 if depth else row]
+        here, parent, item = sets[-1 - depth], sets[-depth if depth else row], sets[row]
         for word in range(len(here)):
-            here[word] = parent[word] & sets[row, word]
+            here[word] = parent[word] & item[word]
+        _find_suspects(branch, flags, here, hoped)
         unique = _not_found_elsewhere(branch, sets, here, depth, hoped)
         weighed = unique if depth else hoped  # lift needs every root's weight
         if not weighed:
@@ -86,7 +92,7 @@ def descend(branch: Branch, sets: np.ndarray, count: int, root: int, found: Foun
         candidates[at, HOPED] &= frequent | ~weighed
         if not depth:
             for window in range(len(branch.windows)):
-                found.singles[branch.members[root], window] = branch.windows[window, WEIGHT]
+                found.singles[branch.members[row], window] = branch.windows[window, WEIGHT]
         if not unique & frequent:
             continue
         if 2 * levels[depth, END] - at > len(candidates):
@@ -101,72 +107,101 @@ def descend(branch: Branch, sets: np.ndarray, count: int, root: int, found: Foun
 
 
 @borrowing_part
+def _find_suspects(branch: Branch, flags: np.ndarray, here: np.ndarray, among: int) -> None:
+    """Rule out most items by a few transactions of each window, which many windows share."""
+    windows, suspects, sample = branch.windows, branch.suspects, branch.sample
+    for block in range(len(flags)):
+        suspects[block] = 0
+    while among:
+        newest = highest_bit(among)
+        start, stop = windows[newest, START], windows[newest, STOP]
+        word, size = start >> 6, 0
+        rest = here[word] & (-1 << (start & 63))
+        while size < SAMPLE and (rest or word < stop >> 6):
+            if rest:
+                sample[size] = (word << 6) + lowest_bit(rest)
+                rest &= rest - 1
+                size += 1
+            else:
+                word += 1
+                rest = here[np.uint64(word)]
+        while size and sample[size - 1] >= stop:
+            size -= 1
+        among ^= 1 << newest
+        if size:
+            among &= ~branch.inside[sample[size - 1]]
+            for at in range(size, SAMPLE):  # a loop of fixed length is the quickest below
+                sample[at] = sample[0]
+            for block in range(len(flags)):
+                common = -1
+                for at in range(SAMPLE):
+                    common &= flags[block, np.uint64(sample[at])]
+                suspects[block] |= common
+
+
+@borrowing_part
 def _not_found_elsewhere(
     branch: Branch, sets: np.ndarray, here: np.ndarray, depth: int, alive: int
 ) -> int:
     """The windows of `alive` in which the itemset's closure has no earlier item."""
-    candidates, levels = branch.candidates, branch.levels
-    for level in range(depth + 1):
-        for at in range(levels[level, FIRST], levels[level, CURSOR]):
-            among = alive & candidates[at, HOPED]
-            alive &= ~_implied(branch.windows, here, sets[candidates[at, ROW]], among)
-            if not alive:
-                return 0
+    suspects, row = branch.suspects, branch.candidates[branch.levels[depth, CURSOR], ROW]
+    for at in range(branch.levels[depth, LENGTH]):
+        own = branch.path[at]
+        suspects[np.uint64(own >> 6)] &= ~(1 << (own & 63))
+    for block in range(row >> 6, -1, -1):
+        earlier = suspects[block] & (~(-1 << (row & 63)) if block == row >> 6 else -1)
+        while earlier and alive:
+            bit = highest_bit(earlier)
+            earlier ^= 1 << bit
+            alive &= ~_implied(branch, here, sets[(block << 6) + bit], alive)
     return alive
 
 
 @borrowing_part
-def _implied(windows: np.ndarray, here: np.ndarray, item: np.ndarray, among: int) -> int:
+def _implied(branch: Branch, here: np.ndarray, item: np.ndarray, among: int) -> int:
     """The windows in which every transaction with the itemset also holds the item."""
-    if not among:
-        return 0
-    oldest, newest = lowest_bit(among), highest_bit(among)
-    if first_without(here, item, windows[newest, START]) < windows[oldest, STOP]:
-        return 0  # as a rule, one transaction that all the windows share settles it
-    implied, witness = 0, -1
+    implied = among
     while among:
-        window = lowest_bit(among)
-        among &= among - 1
-        if witness < windows[window, START]:
-            witness = first_without(here, item, windows[window, START])
-        if witness >= windows[window, STOP]:
-            implied |= 1 << window
+        witness = first_without(here, item, branch.windows[lowest_bit(among), START])
+        if witness == NOWHERE:
+            break
+        refuted = branch.inside[np.uint64(witness)]
+        implied &= ~refuted
+        among &= -2 << highest_bit(refuted)
     return implied
 
 
 @borrowing_part
 def _weigh(branch: Branch, here: np.ndarray, among: int) -> int:
     """Note the itemset's count and weight in these windows; return those where it is frequent."""
-    windows, counts, weights = branch.windows, branch.running_counts, branch.running_weights
-    count = 0
-    for word in range(len(here)):
-        counts[word] = count
+    windows, running = branch.windows, branch.running
+    count = weight = 0
+    first, last = windows[lowest_bit(among), START] >> 6, windows[highest_bit(among), STOP] >> 6
+    for word in range(np.uint64(first), np.uint64(last + 1)):
+        running[word, 0], running[word, 1] = count, weight
         count += count_bits(here[word])
-    if branch.decays:
-        _accumulate(here, branch.weights, weights)
+        if branch.decays:
+            weight += sum_chosen(branch.weights, word, here[word])
     frequent = 0
     while among:
         window = lowest_bit(among)
         among &= among - 1
-        first = count_below(here, counts, windows[window, START])
-        last = count_below(here, counts, windows[window, STOP])
-        weight = weights[last] - weights[first] if branch.decays else last - first
-        windows[window, COUNT], windows[window, WEIGHT] = last - first, weight
-        if weight >= windows[window, THRESHOLD]:
-            frequent |= 1 << window
+        count_before, weight_before = _below(branch, here, windows[window, START])
+        count, weight = _below(branch, here, windows[window, STOP])
+        count, weight = count - count_before, weight - weight_before
+        windows[window, COUNT], windows[window, WEIGHT] = count, weight
+        frequent |= (weight >= windows[window, THRESHOLD]) << window
     return frequent
 
 
 @borrowing_part
-def _accumulate(here: np.ndarray, weights: np.ndarray, running: np.ndarray) -> None:
-    count = total = 0
-    for word in range(len(here)):
-        rest = here[word]
-        while rest:
-            total += weights[np.uint64((word << 6) + lowest_bit(rest))]
-            rest &= rest - 1
-            count += 1
-            running[np.uint64(count)] = total
+def _below(branch: Branch, here: np.ndarray, stop: int) -> tuple[int, int]:
+    word = np.uint64(stop >> 6)
+    some = here[word] & ~(-1 << (stop & 63))
+    count = branch.running[word, 0] + count_bits(some)
+    if branch.decays:
+        return count, branch.running[word, 1] + sum_chosen(branch.weights, word, some)
+    return count, count
 
 
 @borrowing_part
@@ -177,9 +212,10 @@ def _extend(branch: Branch, sets: np.ndarray, here: np.ndarray, depth: int, aliv
     closed, length, end = alive, levels[depth, LENGTH] + 1, levels[depth, END]
     for at in range(levels[depth, CURSOR] + 1, levels[depth, END]):
         row, hoped = candidates[at, ROW], candidates[at, HOPED] & alive
-        if not hoped or share_bound(here, sets[row], branch.word_shares) < FULL_SHARE:
+        if not hoped:
             continue
-        implied = _implied(branch.windows, here, sets[row], hoped)
+        is_suspect = branch.suspects[row >> 6] >> (row & 63) & 1
+        implied = _implied(branch, here, sets[row], hoped) if is_suspect else 0
         if implied == alive:
             branch.path[length] = row
             length += 1
@@ -193,27 +229,22 @@ def _extend(branch: Branch, sets: np.ndarray, here: np.ndarray, depth: int, aliv
 
 
 @borrowing_part
-def share_bound(here: np.ndarray, item: np.ndarray, word_shares: np.ndarray) -> int:
-    bound = 0
-    for word in range(len(here)):
-        bound += count_bits(here[word] & item[word]) * word_shares[word]
-    return bound
-
-
-@borrowing_part
 def _record(branch: Branch, length: int, closed: int, found: Found) -> bool:
     itemset, row = found.sizes[0], found.sizes[1]
     start, rows, windows = found.ends[itemset], found.rows, branch.windows
-    if row + count_bits(closed) > len(rows) or start + length > len(found.items):
+    if (
+        itemset == len(found.windows)
+        or row + count_bits(closed) > len(rows)
+        or start + length > len(found.items)
+    ):
         return False
     for at in range(length):
         found.items[start + at] = branch.members[branch.path[at]]
-    found.ends[itemset + 1] = start + length
+    found.ends[itemset + 1], found.windows[itemset] = start + length, closed
     while closed:
         window = lowest_bit(closed)
         closed &= closed - 1
-        rows[row, 0], rows[row, 1] = itemset, window
-        rows[row, 2], rows[row, 3] = windows[window, COUNT], windows[window, WEIGHT]
+        rows[row, 0], rows[row, 1] = windows[window, COUNT], windows[window, WEIGHT]
         row += 1
     found.sizes[0], found.sizes[1] = itemset + 1, row
     return True

@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns import numbers, read_only
+from ..columns import numbers
 from ..compiled import borrowing_kernel
-
-_GREATEST_LIFT = 1e300
+from .runs import take_runs
 
 
 class Itemsets(NamedTuple):
@@ -19,15 +18,13 @@ class Itemsets(NamedTuple):
     items: np.ndarray
     names: pa.StringArray
 
-    def alphabetical_ranks(self) -> np.ndarray:
+    def alphabetical_order(self) -> np.ndarray:
         lengths = np.diff(self.ends)
         order = np.argsort(lengths)
         firsts = np.bincount(lengths, minlength=1).cumsum()
         counts = np.empty(len(self.names) + 1, np.int64)
         _radix_sort(self.ends, self.items, order, firsts, counts, np.empty_like(order))
-        ranks = np.empty_like(order)
-        ranks[order] = np.arange(len(order))
-        return ranks
+        return order
 
     def count_among(self, names: tuple[str, ...]) -> np.ndarray:
         """How many of these items each itemset holds."""
@@ -39,27 +36,28 @@ class Itemsets(NamedTuple):
         sizes = numbers(pc.binary_length(self.names))[self.items] + 4
         return np.diff(np.concatenate(([0], sizes.cumsum()))[self.ends])
 
-    def lifts(
-        self, chosen: np.ndarray, windows: np.ndarray, supports: np.ndarray, singles: np.ndarray
-    ) -> pa.Array:
-        """Each support over the product of its items' supports; null for a single item."""
-        lifts = supports.copy()
-        _divide_by_singles(lifts, chosen, windows, self.ends, self.items, singles)
-        return pa.array(lifts, mask=(np.diff(self.ends) == 1)[chosen])
+    def coded(self, chosen: np.ndarray) -> pa.ListArray:
+        """The chosen itemsets, as lists of indices into a dictionary of the names."""
+        ends = self._ends_of(chosen)
+        items = take_runs(self.items, self.ends, chosen, ends[-1])
+        values = pa.DictionaryArray.from_arrays(items, self.names, safe=False)
+        return pa.ListArray.from_arrays(ends, values)
 
-    def spell(self, chosen: np.ndarray) -> pa.ListArray:
-        """The chosen itemsets. Copying each as one run of bytes is far quicker than `take`."""
-        words = self.names.take(self.items)
-        edges = np.frombuffer(words.buffers()[1], np.int32, len(words) + 1)
+    def spelled(self, chosen: np.ndarray) -> pa.ListArray:
+        """The chosen itemsets, as lists of text."""
+        words, ends = self.names.take(self.items), self._ends_of(chosen)
+        bounds = np.frombuffer(words.buffers()[1], np.int32, len(words) + 1)
+        edges = take_runs(np.diff(bounds), self.ends, chosen, ends[-1], lead=1)
+        np.cumsum(edges, dtype=np.int32, out=edges)
         text = np.frombuffer(words.buffers()[2], np.uint8)
-        ends = np.concatenate(([0], np.diff(self.ends)[chosen].cumsum()))
-        # Arrow's pool reuses its memory, which spares a page fault for every few rows.
-        new_edges = pa.allocate_buffer(4 * (ends[-1] + 1))
-        new_text = pa.allocate_buffer(np.diff(edges[self.ends])[chosen].sum())
-        targets = np.frombuffer(new_edges, np.int32), np.frombuffer(new_text, np.uint8)
-        _copy_runs(chosen, self.ends, read_only(edges), read_only(text), *targets)
-        values = pa.StringArray.from_buffers(ends[-1], new_edges, new_text)
-        return pa.ListArray.from_arrays(ends.astype(np.int32), values)
+        text = take_runs(text, bounds[self.ends], chosen, edges[-1])
+        values = pa.StringArray.from_buffers(ends[-1], pa.py_buffer(edges), pa.py_buffer(text))
+        return pa.ListArray.from_arrays(ends, values)
+
+    def _ends_of(self, chosen: np.ndarray) -> np.ndarray:
+        ends = np.zeros(len(chosen) + 1, np.int32)
+        np.diff(self.ends).astype(np.int32).take(chosen).cumsum(dtype=np.int32, out=ends[1:])
+        return ends
 
 
 def by_name(ends: np.ndarray, items: np.ndarray, names: pa.Array) -> tuple[Itemsets, np.ndarray]:
@@ -97,42 +95,3 @@ def _radix_sort(
             counts[item] += 1
         for at in range(len(longer)):
             longer[at] = spare[at]
-
-
-@borrowing_kernel
-def _copy_runs(
-    chosen: np.ndarray,
-    ends: np.ndarray,
-    edges: np.ndarray,
-    text: np.ndarray,
-    new_edges: np.ndarray,
-    new_text: np.ndarray,
-) -> None:
-    words = size = new_edges[0] = 0
-    for itemset in chosen:
-        first, last = ends[itemset], ends[itemset + 1]
-        shift = size - edges[first]
-        source, target = edges[first + 1 : last + 1], new_edges[words + 1 :]
-        for at in range(len(source)):
-            target[at] = source[at] + shift
-        letters, copy = text[edges[first] : edges[last]], new_text[size:]
-        for at in range(len(letters)):
-            copy[at] = letters[at]
-        words += len(source)
-        size += len(letters)
-
-
-@borrowing_kernel
-def _divide_by_singles(
-    lifts: np.ndarray,
-    chosen: np.ndarray,
-    windows: np.ndarray,
-    ends: np.ndarray,
-    items: np.ndarray,
-    singles: np.ndarray,
-) -> None:
-    for row, itemset in enumerate(chosen):
-        supports, expected = singles[windows[row]], 1.0
-        for item in items[ends[itemset] : ends[itemset + 1]]:
-            expected *= supports[item]
-        lifts[row] = min(lifts[row] / expected, _GREATEST_LIFT)

@@ -1,31 +1,32 @@
 """The TDMCS model of one stream of transactions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from operator import call
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 
 from ..columns import ITEMS, Column, numbers, read_only, whole
 from ..errors import InputError, LimitError, SettingsError
-from ..miner import Miner, Rows
+from ..miner import Miner, Rows, merge_rows
+from ..ordering import in_order
 from .changes import compare_reports
 from .decay import total_weight
 from .inputs import as_column, as_items
-from .reports import History, reports
+from .reports import History, Search, last_report, searches
 from .rules import derive_rules, recommend
 from .settings import NO_FILTERS, PatternSettings
 from .supports import Support, commonest_item, measure, measure_subsets
 from .transactions import Transactions, encode, join
-from .weights import Windows
+from .weights import Windows, epoch_length
 
 _MOST_PIECES = 64
 _MOST_BUFFERED = 4_096
 _LEAST_SLICE = 1 << 15
+_STEPS_IN_BATCH = 48
 _SEARCHES_AT_ONCE = 2
 _READING_OPTIONS = ("support", "error", "borderline", "max_patterns", *NO_FILTERS)
 
@@ -43,6 +44,7 @@ class TDMCS(Miner[PatternSettings]):
 
     kind = "tdmcs"
     settings_type = PatternSettings
+    _coded: ClassVar[bool] = False
 
     def __init__(self, settings: PatternSettings | None = None, **options: Any) -> None:
         super().__init__(settings, **options)
@@ -77,6 +79,11 @@ class TDMCS(Miner[PatternSettings]):
             vars(self).update(before)
             raise
 
+    def updates(self, records: pa.Table) -> Iterator[Rows]:
+        records = in_order(records)
+        for start, stop in self._cuts(self.position, records.num_rows, self._batch_size()):
+            yield self.update(records[start:stop])
+
     def patterns(self, **options: Any) -> pa.Table:
         """The closed patterns of the window as it is now, by falling support.
 
@@ -92,7 +99,7 @@ class TDMCS(Miner[PatternSettings]):
             if "support" in options:
                 fixed["error"] = None
             settings = PatternSettings.with_options(settings, fixed | options)
-        report = reports(self._history(), [self._position], settings)
+        report = last_report(self._history(), settings)
         return report.take(np.argsort(-numbers(report["support"]), kind="stable"))
 
     def support(self, itemset: Iterable[Any]) -> Support:
@@ -161,39 +168,52 @@ class TDMCS(Miner[PatternSettings]):
             self._position += len(column)
             self._time = None
 
+    def _feed(self, records: pa.Table) -> Rows:
+        """Records are not cut at time boundaries, whose reports share the searches of the steps."""
+        if "time" not in records.column_names:
+            return super()._feed(records)
+        times = numbers(records["time"])
+        return merge_rows([self.advance(int(times[0])), self._learn_piece(records, times)])
+
     def _learn(self, records: pa.Table) -> Rows:
-        searches = self._searches(records["items"])
-        if records.num_rows <= self._slice_size():
-            tables = [search() for search in searches]
-        else:
-            with ThreadPoolExecutor(_SEARCHES_AT_ONCE) as pool:
-                tables = []
-                while some := list(islice(searches, _SEARCHES_AT_ONCE)):
-                    tables += pool.map(call, some)
+        coming = self._searches(records["items"], self._report_positions(records))
+        tables: list[pa.Table] = []
+        with ThreadPoolExecutor(_SEARCHES_AT_ONCE) as pool:
+            while some := list(islice(coming, _SEARCHES_AT_ONCE)):
+                tables += pool.map(call, some) if len(some) > 1 else map(call, some)
         return {"patterns": pa.concat_tables(tables)} if tables else {}
 
-    def _slice_size(self) -> int:
-        return max(4 * self.settings.window, _LEAST_SLICE)
+    def _report_positions(self, records: pa.Table) -> np.ndarray:
+        """The multiples of the step, and the last position before each time boundary."""
+        step, period = self.settings.report_step, self._period()
+        counts = np.arange(step - self._position % step, records.num_rows + 1, step)
+        if period and "time" in records.column_names:
+            passes = np.diff(numbers(records["time"]) // period) > 0
+            counts = np.union1d(counts, np.flatnonzero(passes) + 1)
+        return self._position + counts
 
-    def _searches(self, items: pa.ChunkedArray) -> Iterator[Callable[[], pa.Table]]:
-        """Move the window on a slice at a time. Each slice's reports can be mined by themselves."""
-        step, size = self.settings.report_step, self._slice_size()
-        for start in range(0, len(items), size):
-            column = items.slice(start, size)
-            before = self._position + start
-            after = before + len(column)
-            pieces = encode(column, before)
-            if positions := range(before - before % step + step, after + 1, step):
-                history = History(join([*self._pieces, *pieces]), after)
-                self._pieces = (history.transactions.last(self.settings.window),)
-                self._reported_at = positions[-1]
-                yield partial(reports, history, positions, self.settings)
-            else:
+    def _searches(self, items: pa.ChunkedArray, due: np.ndarray) -> Iterator[Search]:
+        """Move the window on a slice at a time. Each search can then run by itself."""
+        window = self.settings.window
+        for start, stop in self._cuts(self._position, len(items), max(4 * window, _LEAST_SLICE)):
+            before, after = self._position + start, self._position + stop
+            pieces = encode(items[start:stop], before)
+            positions = due[slice(*due.searchsorted([before, after], side="right"))].tolist()
+            if not positions:
                 self._keep(pieces)
+                continue
+            history = History(join([*self._pieces, *pieces]), after)
+            self._pieces, self._reported_at = (history.transactions.last(window),), positions[-1]
+            yield from searches(history, positions, self.settings, self._coded)
+
+    def _cuts(self, position: int, count: int, most: int) -> Iterable[tuple[int, int]]:
+        """Ranges of the next records that end where epochs do, since a search ends there too."""
+        size = most - most % epoch_length(self.settings) or most
+        return pairwise([0, *range(size - position % size, count, size), count] if count else [])
 
     def _report(self) -> Rows:
         history = History(self._window(), self._position)
-        return {"patterns": reports(history, [self._position], self.settings)}
+        return {"patterns": last_report(history, self.settings, self._coded)}
 
     def _history(self) -> History:
         return History(self._settled()._window(), self._position)
@@ -212,7 +232,7 @@ class TDMCS(Miner[PatternSettings]):
         return self._pieces[0]
 
     def _batch_size(self) -> int:
-        return min(32 * self.settings.report_step, 1_000_000)
+        return min(_STEPS_IN_BATCH * self.settings.report_step, 1_000_000)
 
     def _state(self) -> dict[str, Any]:
         if not self._pieces:
@@ -224,3 +244,9 @@ class TDMCS(Miner[PatternSettings]):
         if state:
             offsets, items = read_only(state["offsets"]), read_only(state["items"])
             self._pieces = (Transactions(offsets, items, whole(state["names"]["name"])),)
+
+
+class CodedTDMCS(TDMCS):
+    """For the jobs: the stream interface gives its text in dictionaries, a fraction of the size."""
+
+    _coded = True

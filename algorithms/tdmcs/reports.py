@@ -1,30 +1,19 @@
-"""Reports: the closed patterns of windows as table rows, filtered and within the limit."""
+"""Reports: the closed patterns of windows as table rows, within the limit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ..columns import ITEMS
 from ..errors import LimitError, SettingsError
-from .mining import BYTES_PER_PATTERN, ITEMS_PER_PATTERN, Closed, mine
+from .mining import BYTES_PER_PATTERN, ITEMS_PER_PATTERN, mine
+from .rows import tabulate
 from .settings import PatternSettings
 from .transactions import Transactions
 from .weights import Windows, groups, weigh
 
-SCHEMA = pa.schema(
-    {
-        "position": pa.int64(),
-        "items": ITEMS,
-        "count": pa.int64(),
-        "decayed": pa.float64(),
-        "support": pa.float64(),
-        "status": pa.string(),
-        "lift": pa.float64(),
-    }
-)
-_STATUSES = pa.array(["borderline", "frequent"])
 _SUPPORTS_TO_SUGGEST = (
     *(tenths / 10 for tenths in range(9, 0, -1)),
     *(digit / 10**power for power in range(2, 7) for digit in (5, 3, 2, 1)),
@@ -43,16 +32,21 @@ class History(NamedTuple):
         return self.transactions.between(stop - len(windows.weights), stop), windows
 
 
-def reports(history: History, positions: Sequence[int], settings: PatternSettings) -> pa.Table:
-    """The reports at these positions, by position and then by items."""
-    tables, probed = [], False
-    for group in groups(positions, settings):
-        size = len(group)
+Search = Callable[[], pa.Table]
+
+
+def searches(
+    history: History, positions: list[int], settings: PatternSettings, coded: bool
+) -> Iterator[Search]:
+    """Calls that can run side by side. They give the reports by position and then by items."""
+
+    def search(group: list[int]) -> pa.Table:
+        tables, size, probed = [], len(group), False
         while group:
             transactions, windows = history.span(group[:size], settings)
             closed = mine(transactions, windows, settings)
             if closed is not None:
-                tables.append(_tabulate(closed, windows, group[:size], settings))
+                tables.append(tabulate(closed, windows, group[:size], settings, coded))
                 group = group[size:]
             elif len(windows.starts) == 1:
                 raise LimitError(_explain_limit(history, group[0], positions[0], settings))
@@ -61,57 +55,17 @@ def reports(history: History, positions: Sequence[int], settings: PatternSetting
                 raise LimitError(_explain_limit(history, positions[-1], positions[0], settings))
             else:
                 size, probed = len(windows.starts) // 2, True
-    return pa.concat_tables(tables) if tables else SCHEMA.empty_table()
+        return pa.concat_tables(tables)
+
+    return (partial(search, group) for group in groups(positions, settings))
+
+
+def last_report(history: History, settings: PatternSettings, coded: bool = False) -> pa.Table:
+    return next(searches(history, [history.position], settings, coded))()
 
 
 def _fits(history: History, position: int, settings: PatternSettings) -> bool:
     return mine(*history.span([position], settings), settings) is not None
-
-
-def _tabulate(
-    closed: Closed, windows: Windows, positions: list[int], settings: PatternSettings
-) -> pa.Table:
-    itemset, window, count, weight = _chosen(closed, settings).T.copy()
-    support = weight / windows.totals[window]
-    columns = [
-        np.array(positions)[window],
-        closed.itemsets.spell(itemset),
-        count,
-        weight / windows.units[window],
-        support,
-        _statuses(weight >= windows.thresholds(settings.support)[window]),
-        closed.itemsets.lifts(itemset, window, support, closed.singles),
-    ]
-    return pa.Table.from_arrays(columns, schema=SCHEMA)
-
-
-def _chosen(closed: Closed, settings: PatternSettings) -> np.ndarray:
-    """The rows that pass the filters, by window and then by items."""
-    itemsets, rows = closed.itemsets, closed.rows
-    if settings.min_length > 1 or settings.with_item or settings.without_item:
-        passes = np.diff(itemsets.ends) >= settings.min_length
-        passes &= itemsets.count_among(settings.with_item) == len(settings.with_item)
-        passes &= itemsets.count_among(settings.without_item) == 0
-        rows = rows[passes[rows[:, 0]]]
-    rows = rows.take(
-        _stable_order(rows[:, 1] << 25 | itemsets.alphabetical_ranks()[rows[:, 0]]), axis=0
-    )
-    if settings.top_k is None:
-        return rows
-    best_first = np.lexsort((-rows[:, 3], rows[:, 1]))
-    place = np.arange(len(rows)) - np.searchsorted(rows[:, 1], rows[:, 1])
-    return rows[np.sort(best_first[place < settings.top_k])]
-
-
-def _stable_order(keys: np.ndarray) -> np.ndarray:
-    """As `argsort` for keys below 2³¹, and several times as fast."""
-    return np.sort(keys << 32 | np.arange(len(keys))) & 0xFFFFFFFF
-
-
-def _statuses(frequent: np.ndarray) -> pa.Array:
-    if frequent.all():
-        return pa.repeat(_STATUSES[1], len(frequent))
-    return _STATUSES.take(frequent.view(np.int8))
 
 
 def _explain_limit(history: History, position: int, first: int, settings: PatternSettings) -> str:

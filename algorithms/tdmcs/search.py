@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import borrowing_kernel, borrowing_part, kernel
-from .bits import transpose
-from .branch import FULL_SHARE, START, STOP, Branch, Found, descend, share_bound
+from .bits import count_bits, transpose
+from .branch import HOPED, ROW, START, STOP, THRESHOLD, Branch, Found, descend
+
+FULL_SHARE = 1 << 30
+"""The shares of a frequent itemset's transactions add up to at least this."""
 
 
 class Span(NamedTuple):
-    """The transactions of all windows, reduced to the items that may be frequent, rarest first."""
+    """The transactions of all windows, reduced to the items that are frequent in any, rarest first."""
 
     offsets: np.ndarray
     items: np.ndarray
@@ -24,7 +27,11 @@ class Span(NamedTuple):
     holder_offsets: np.ndarray
     holders: np.ndarray
     """The transactions that hold each item."""
+    frequent: np.ndarray
+    """The windows in which each item is frequent, as bits."""
     weights: np.ndarray
+    inside: np.ndarray
+    """The windows that each transaction is in, as bits."""
     shares: np.ndarray
     """The most that each transaction adds towards any window's threshold."""
     windows: np.ndarray
@@ -39,44 +46,69 @@ class Roots(NamedTuple):
     """Which blocks of 64 items have a tally."""
     rows: np.ndarray
     """Each item's row among the bit sets."""
+    word_shares: np.ndarray
+    """The greatest share among each word's transactions."""
     square: np.ndarray
     """64 words."""
 
 
 @borrowing_kernel
 def tally_items(
-    offsets: np.ndarray, items: np.ndarray, shares: np.ndarray, tallies: np.ndarray
+    offsets: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    windows: np.ndarray,
+    tallies: np.ndarray,
 ) -> None:
-    """Each item's count and sum of shares."""
-    for transaction in range(len(offsets) - 1):
-        for item in items[offsets[transaction] : offsets[transaction + 1]]:
-            tallies[item, 0] += 1
-            tallies[item, 1] += shares[transaction]
+    """Slide along the windows, for each item's count and the windows in which it is frequent."""
+    counts, frequent, held = tallies[0], tallies[1], tallies[2]
+    start = stop = 0
+    for window in range(len(windows)):
+        for transaction in range(stop, windows[window, STOP]):
+            weight = weights[transaction]
+            for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
+                item = np.uint32(items[at])
+                counts[item] += 1
+                held[item] += weight
+        for transaction in range(start, windows[window, START]):
+            weight = weights[transaction]
+            for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
+                held[np.uint32(items[at])] -= weight
+        start, stop, least = (
+            windows[window, START],
+            windows[window, STOP],
+            windows[window, THRESHOLD],
+        )
+        for item in range(len(held)):
+            frequent[item] |= (held[item] >= least) << window
 
 
 @borrowing_kernel
 def project(
     offsets: np.ndarray, items: np.ndarray, ranks: np.ndarray, span: Span, filled: np.ndarray
 ) -> None:
-    """Fill the span's transactions and holders with the items that have a rank."""
-    kept = 0
+    """Fill the span's transactions and holders.
+
+    Items that are not wanted share the last rank, which is quicker than a test for them.
+    """
+    kept, unwanted, few = 0, len(span.frequent), span.flags.shape[1] > 0
     for transaction in range(len(offsets) - 1):
-        for item in items[offsets[transaction] : offsets[transaction + 1]]:
-            rank = ranks[item]
-            if rank >= 0:
-                span.items[kept] = rank
-                span.holders[filled[rank]] = transaction
-                filled[rank] += 1
-                kept += 1
-                if span.flags.shape[1]:
-                    span.flags[transaction, rank >> 6] |= 1 << (rank & 63)
+        for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
+            rank = ranks[np.uint32(items[at])]
+            span.holders[np.uint64(filled[rank])] = transaction
+            filled[rank] += rank != unwanted
+            if few:
+                span.flags[transaction, np.uint32(rank >> 6)] |= 1 << (rank & 63)
+            else:
+                span.items[np.uint64(kept)] = rank
+                kept += rank != unwanted
         span.offsets[transaction + 1] = kept
 
 
 @kernel
 def search(span: Span, roots: Roots, branch: Branch, found: Found) -> bool:
     """Find every closed frequent itemset, or return False when there is no room for them."""
-    for root in range(len(roots.rows)):
+    for root in range(len(span.frequent)):
         start, stop = span.holder_offsets[root], span.holder_offsets[root + 1]
         holders = span.holders[start:stop]
         if root and _same(holders, span.holders[span.holder_offsets[root - 1] : start]):
@@ -84,19 +116,18 @@ def search(span: Span, roots: Roots, branch: Branch, found: Found) -> bool:
             for window in range(len(span.windows)):
                 found.singles[root, window] = found.singles[root - 1, window]
             continue
-        _fill_branch(span, holders, branch)
+        _fill_branch(span, holders, roots.word_shares, branch)
         few = span.flags.shape[1] > 0
-        count = len(roots.rows) if few else _choose_members(span, holders, roots, branch.members)
-        depth = min(count, len(holders))
-        sets = np.empty((count + depth + 1, (len(holders) >> 6) + 1), np.int64)
-        if few:
-            _fill_sets_from_flags(span.flags, holders, sets, count, roots.square)
-            count = _keep_members(sets, count, root, branch, roots.rows)
-        else:
-            _fill_sets(span, holders, roots.rows, sets, count)
-        if not descend(branch, sets, count, roots.rows[root], found):
+        count = len(span.frequent) if few else _choose_members(span, holders, roots, branch.members)
+        words = (len(holders) >> 6) + 1
+        flags = np.empty(((count + 63) >> 6, words << 6), np.int64)
+        sets = np.empty((count + min(count, len(holders)) + 1, words), np.int64)
+        _fill_flags(span, holders, roots.rows, flags)
+        _fill_sets(flags, sets, count, roots.square)
+        listed = _list_candidates(span, sets, roots.rows[root], count, roots.word_shares, branch)
+        if not descend(branch, flags, sets, listed, found):
             return False
-        for row in range(count):
+        for row in range(0 if few else count):
             roots.rows[branch.members[row]] = -1
     return True
 
@@ -133,54 +164,59 @@ def _choose_members(span: Span, holders: np.ndarray, roots: Roots, members: np.n
 
 
 @borrowing_part
-def _fill_sets(
-    span: Span, holders: np.ndarray, rows: np.ndarray, sets: np.ndarray, count: int
-) -> None:
-    for row in range(count):
-        for word in range(sets.shape[1]):
-            sets[row, word] = 0
-    for number, transaction in enumerate(holders):
-        word, bit = number >> 6, 1 << (number & 63)
+def _fill_flags(span: Span, holders: np.ndarray, rows: np.ndarray, flags: np.ndarray) -> None:
+    """The members that each holder has. Those past the last holder have none."""
+    few = span.flags.shape[1] > 0
+    for block in range(len(flags)):
+        for number in range(len(holders) if few else 0):
+            flags[block, number] = span.flags[holders[number], block]
+        for number in range(len(holders) if few else 0, flags.shape[1]):
+            flags[block, np.uint64(number)] = 0
+    for number in range(0 if few else len(holders)):
+        transaction = holders[number]
         for item in span.items[span.offsets[transaction] : span.offsets[transaction + 1]]:
-            sets[rows[item], word] |= bit  # other items go to row -1, which is never read
+            row = rows[item]
+            flags[np.uint64(max(row, 0) >> 6), number] |= (row >= 0) << (row & 63)
 
 
 @borrowing_part
-def _fill_sets_from_flags(
-    flags: np.ndarray, holders: np.ndarray, sets: np.ndarray, count: int, square: np.ndarray
-) -> None:
+def _fill_sets(flags: np.ndarray, sets: np.ndarray, count: int, square: np.ndarray) -> None:
     """Turn 64 transactions by 64 items at a time, which costs no more for long transactions."""
-    for word in range(sets.shape[1]):
-        some = holders[word << 6 : (word + 1) << 6]
-        for block in range(flags.shape[1]):
-            for at in range(64):
-                square[at] = flags[some[at], block] if at < len(some) else 0
-            transpose(square)
-            for item in range(block << 6, min((block + 1) << 6, count)):
-                sets[item, word] = square[item & 63]
+    for block in range(len(flags)):
+        some = sets[block << 6 : min((block + 1) << 6, count)]
+        for word in range(sets.shape[1]):
+            transpose(flags[block], word, square)
+            for row in range(len(some)):
+                some[row, word] = square[row]
 
 
 @borrowing_part
-def _keep_members(sets: np.ndarray, items: int, root: int, branch: Branch, rows: np.ndarray) -> int:
-    """Of the sets of all items, keep those that may be frequent together with the root."""
-    count = 0
-    for item in range(items):
-        if item == root or share_bound(sets[item], sets[item], branch.word_shares) >= FULL_SHARE:
-            for word in range(sets.shape[1]):
-                sets[count, word] = sets[item, word]
-            branch.members[count], rows[item] = item, count
-            count += 1
-    return count
+def _list_candidates(
+    span: Span, sets: np.ndarray, first: int, count: int, word_shares: np.ndarray, branch: Branch
+) -> int:
+    """List the root's row, which is `first`, and the later ones that may be frequent with it."""
+    listed, frequent = 0, span.frequent[branch.members[first]]
+    for row in range(first, count):
+        holds, bound = sets[row], 0
+        for word in range(len(holds)):
+            bound += count_bits(holds[word]) * word_shares[word]
+        if bound >= FULL_SHARE:
+            hoped = frequent & span.frequent[branch.members[row]]
+            branch.candidates[listed, ROW], branch.candidates[listed, HOPED] = row, hoped
+            listed += 1
+    return listed
 
 
 @borrowing_part
-def _fill_branch(span: Span, holders: np.ndarray, branch: Branch) -> None:
+def _fill_branch(span: Span, holders: np.ndarray, word_shares: np.ndarray, branch: Branch) -> None:
     for word in range((len(holders) >> 6) + 1):
-        branch.word_shares[word] = 0
-    for number, transaction in enumerate(holders):
-        branch.weights[number] = span.weights[transaction]
-        word = number >> 6
-        branch.word_shares[word] = max(branch.word_shares[word], span.shares[transaction])
+        greatest = 0
+        for number in range(np.uint64(word << 6), np.uint64(min((word + 1) << 6, len(holders)))):
+            transaction = holders[number]
+            branch.weights[number] = span.weights[transaction]
+            branch.inside[number] = span.inside[transaction]
+            greatest = max(greatest, span.shares[transaction])
+        word_shares[word] = greatest
     for edge in (START, STOP):
         number = 0
         for window in range(len(span.windows)):

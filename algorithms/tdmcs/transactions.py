@@ -12,7 +12,10 @@ from ..errors import InputError
 
 
 class Transactions(NamedTuple):
-    """Transaction t holds `items[offsets[t]:offsets[t + 1]]`, which index `names`."""
+    """Transaction t holds `items[offsets[t]:offsets[t + 1]]`, which index `names`.
+
+    No transaction repeats an item, and no name is there twice.
+    """
 
     offsets: np.ndarray
     items: np.ndarray
@@ -28,7 +31,8 @@ class Transactions(NamedTuple):
         return Transactions(read_only(offsets - offsets[0]), items, self.names)
 
     def last(self, count: int) -> "Transactions":
-        return self.between(max(0, self.size - count), self.size)
+        """At most so many, without the names that only earlier ones hold."""
+        return _tidy(*self.between(self.size - count, self.size)) if count < self.size else self
 
     def to_lists(self) -> list[list[str]]:
         return pa.LargeListArray.from_arrays(self.offsets, self.names.take(self.items)).to_pylist()
@@ -49,16 +53,20 @@ def join(pieces: Sequence[Transactions], last: int | None = None) -> Transaction
     if last is not None:
         after = np.cumsum([0, *(piece.size for piece in pieces[:0:-1])])[::-1]
         pieces = [p.last(last - n) for p, n in zip(pieces, after, strict=True) if n < last]
+    if len(pieces) == 1:
+        return pieces[0]
     merged = pa.concat_arrays([piece.names for piece in pieces]).dictionary_encode()
     ids = numbers(merged.indices)
-    offsets, items = [np.zeros(1, np.int64)], []
+    offsets = [np.zeros(1, np.int64)]
+    items = np.empty(sum(len(piece.items) for piece in pieces), np.int32)
     first_name = first_item = 0
     for piece in pieces:
         offsets.append(piece.offsets[1:] + first_item)
-        items.append(ids[first_name:].take(piece.items))
+        place = items[first_item : first_item + len(piece.items)]
+        ids[first_name:].take(piece.items, out=place, mode="wrap")  # the default is buffered
         first_name += len(piece.names)
         first_item += len(piece.items)
-    return _tidy(np.concatenate(offsets), np.concatenate(items), merged.dictionary)
+    return Transactions(read_only(np.concatenate(offsets)), read_only(items), merged.dictionary)
 
 
 def _encode_chunk(lists: pa.Array, position: int) -> Transactions:
@@ -81,7 +89,12 @@ def _encode_chunk(lists: pa.Array, position: int) -> Transactions:
     if kind not in (pa.string(), pa.large_string()) and not pa.types.is_integer(kind):
         raise InputError(f"items must be strings or whole numbers, and these are {kind}")
     coded = values.dictionary_encode()
-    return _tidy(offsets, numbers(coded.indices).astype(np.int32, copy=False), coded.dictionary)
+    piece = _tidy(offsets, numbers(coded.indices).astype(np.int32, copy=False), coded.dictionary)
+    if pa.types.is_dictionary(values.type):
+        distinct = piece.names.dictionary_encode()
+        if len(distinct.dictionary) < len(piece.names):
+            return _tidy(piece.offsets, numbers(distinct.indices)[piece.items], distinct.dictionary)
+    return piece
 
 
 def _tidy(offsets: np.ndarray, items: np.ndarray, names: pa.Array) -> Transactions:
@@ -109,12 +122,13 @@ def _renumber(
     """Number items as they first appear. `seen` has each one's new id and last transaction."""
     count = kept = 0
     for transaction in range(len(offsets) - 1):
-        for item in items[offsets[transaction] : offsets[transaction + 1]]:
+        for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
+            item = np.uint32(items[at])
             if seen[item, 0] < 0:
                 seen[item, 0] = count
                 used[count] = item
                 count += 1
-            new_items[kept] = seen[item, 0]
+            new_items[np.uint64(kept)] = seen[item, 0]
             kept += seen[item, 1] != transaction
             seen[item, 1] = transaction
         new_offsets[transaction + 1] = kept

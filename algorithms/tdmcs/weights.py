@@ -42,7 +42,7 @@ class Windows(NamedTuple):
 
 def groups(positions: Iterable[int], settings: PatternSettings) -> Iterator[list[int]]:
     """Split the positions of reports into groups that one search can serve."""
-    length = _epoch_length(settings)
+    length = epoch_length(settings)
     for _, members in groupby(positions, lambda position: (position - 1) // length):
         epoch = list(members)
         for start in range(0, len(epoch), MOST_WINDOWS):
@@ -58,14 +58,14 @@ def weigh(positions: list[int], settings: PatternSettings) -> Windows:
         ones = np.ones(stops[-1], np.int64)
         return Windows(starts, stops, ones, stops - starts, np.ones(len(ends)))
     unit = 2.0 ** (_WEIGHT_BITS - math.ceil(math.log2(total_weight(factor, settings.window))))
-    youngest = -positions[-1] % _epoch_length(settings)
+    youngest = -positions[-1] % epoch_length(settings)
     exact = _powers(factor, youngest, int(stops[-1]), unit)[::-1]
     weights = np.rint(exact).astype(np.int64)
     running = np.concatenate(([0], weights.cumsum()))
     return Windows(starts, stops, weights, running[stops] - running[starts], exact[stops - 1])
 
 
-def _epoch_length(settings: PatternSettings) -> int:
+def epoch_length(settings: PatternSettings) -> int:
     rate = -math.log(settings.decay_factor)
     longest = 2 * settings.window
     return max(1, min(longest, int(math.log(_EPOCH_DECAY) / rate))) if rate else longest
