@@ -5,24 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..columns import ITEMS
+from ..columns import numbers
 from ..compiled import borrowing_kernel
-from .bits import lowest_bit
+from .bits import count_bits, lowest_bit
 from .mining import Closed
 from .settings import PatternSettings
 from .weights import Windows
 
-SCHEMA = pa.schema(
-    {
-        "position": pa.int64(),
-        "items": ITEMS,
-        "count": pa.int64(),
-        "decayed": pa.float64(),
-        "support": pa.float64(),
-        "status": pa.string(),
-        "lift": pa.float64(),
-    }
-)
 _STATUSES = pa.array(["borderline", "frequent"])
 _GREATEST_LIFT = 1e300
 
@@ -40,21 +29,26 @@ def tabulate(
 ) -> pa.Table:
     """With `coded`, the text of `items` and `status` is in dictionaries."""
     rows, sizes = _chosen(closed, settings)
-    itemsets, weight = closed.itemsets, rows.weight.astype(np.float64)
-    support = weight / windows.totals.astype(np.float64).repeat(sizes)
-    with np.errstate(divide="ignore", over="ignore"):
-        lift = np.minimum(support / rows.expected, _GREATEST_LIFT)
-    frequent = rows.weight >= windows.thresholds(settings.support).repeat(sizes)
-    columns = [
-        np.repeat(positions, sizes),
-        itemsets.coded(rows.itemset) if coded else itemsets.spelled(rows.itemset),
-        rows.transactions,
-        weight / windows.units.repeat(sizes),
-        support,
-        _statuses(frequent, coded),
-        pa.array(lift, mask=(np.diff(itemsets.ends) == 1).take(rows.itemset)),
-    ]
-    return pa.Table.from_arrays(columns, SCHEMA.names)
+    itemsets, count = closed.itemsets, len(rows.weight)
+    decayed, support, frequent = np.empty(count), np.empty(count), np.empty(count, bool)
+    scales = windows.units, windows.totals, windows.thresholds(settings.support)
+    _scale(sizes, scales, rows.weight, (decayed, support, rows.expected, frequent))
+    items = itemsets.coded(rows.itemset) if coded else itemsets.spelled(rows.itemset)
+    has_lift = np.packbits(np.diff(numbers(items.offsets)) > 1, bitorder="little")
+    lift = pa.Array.from_buffers(
+        pa.float64(), count, [pa.py_buffer(has_lift), pa.py_buffer(rows.expected)]
+    )
+    return pa.table(
+        {
+            "position": np.repeat(positions, sizes),
+            "items": items,
+            "count": rows.transactions,
+            "decayed": decayed,
+            "support": support,
+            "status": _statuses(frequent, coded),
+            "lift": lift,
+        }
+    )
 
 
 def _chosen(closed: Closed, settings: PatternSettings) -> tuple[_Rows, np.ndarray]:
@@ -70,7 +64,8 @@ def _chosen(closed: Closed, settings: PatternSettings) -> tuple[_Rows, np.ndarra
     starts, row_counts = sizes.cumsum() - sizes, np.bitwise_count(closed.windows)
     firsts = row_counts.cumsum(dtype=np.int64) - row_counts
     rows = _Rows(*(np.empty(sizes.sum(), kind) for kind in (np.int64,) * 3 + (np.float64,)))
-    _deal(order, itemsets.ends, itemsets.items, closed[1:], firsts, starts.copy(), rows)
+    found = itemsets.ends, itemsets.items, closed.windows, firsts, closed.rows
+    _deal(order, found, closed.singles, np.empty(len(sizes)), starts.copy(), rows)
     if settings.top_k is None:
         return rows, sizes
     best_first = np.lexsort((-rows.weight, np.repeat(starts, sizes)))
@@ -99,24 +94,45 @@ def _count_rows(windows: np.ndarray, sizes: np.ndarray) -> None:
 @borrowing_kernel
 def _deal(
     order: np.ndarray,
-    ends: np.ndarray,
-    items: np.ndarray,
-    closed: tuple[np.ndarray, np.ndarray, np.ndarray],
-    firsts: np.ndarray,
+    found: tuple[np.ndarray, ...],
+    singles: np.ndarray,
+    expected: np.ndarray,
     cursors: np.ndarray,
     rows: _Rows,
 ) -> None:
     """Give each itemset in turn the next row of each of its windows."""
-    windows, found, singles = closed
+    ends, items, windows, firsts, sums = found
     for itemset in order:
-        rest, source = windows[itemset], np.uint64(firsts[itemset])
-        while rest:
-            window, expected = np.uint64(lowest_bit(rest)), 1.0
-            for at in range(np.uint64(ends[itemset]), np.uint64(ends[itemset + 1])):
-                expected *= singles[np.uint32(items[at]), window]
-            row = np.uint64(cursors[window])
-            rows.itemset[row], rows.expected[row] = itemset, expected
-            rows.transactions[row], rows.weight[row] = found[source, 0], found[source, 1]
-            cursors[window] += 1
-            source += np.uint64(1)
+        for window in range(len(expected)):
+            expected[window] = 1
+        for item in items[ends[itemset] : ends[itemset + 1]]:
+            for window in range(len(expected)):
+                expected[window] *= singles[item, window]
+        rest = windows[itemset]
+        for at in range(np.uint64(firsts[itemset]), np.uint64(firsts[itemset] + count_bits(rest))):
+            place = np.uint64(lowest_bit(rest))
             rest &= rest - 1
+            row = np.uint64(cursors[place])
+            cursors[place] += 1
+            rows.itemset[row], rows.expected[row] = itemset, expected[place]
+            rows.transactions[row], rows.weight[row] = sums[at, 0], sums[at, 1]
+
+
+@borrowing_kernel
+def _scale(
+    sizes: np.ndarray,
+    scales: tuple[np.ndarray, ...],
+    weights: np.ndarray,
+    columns: tuple[np.ndarray, ...],
+) -> None:
+    """Make the columns that follow from the weights. `lift` comes in as the expected support."""
+    (units, totals, thresholds), (decayed, support, lift, frequent) = scales, columns
+    start = 0
+    for window in range(len(sizes)):
+        unit, total, threshold = units[window], totals[window], thresholds[window]
+        for row in range(np.uint64(start), np.uint64(start + sizes[window])):
+            weight = weights[row]
+            decayed[row], support[row] = weight / unit, weight / total
+            lift[row] = min(weight / total / lift[row], _GREATEST_LIFT)
+            frequent[row] = weight >= threshold
+        start += sizes[window]

@@ -18,7 +18,7 @@ FULL_SHARE = 1 << 30
 
 
 class Span(NamedTuple):
-    """The transactions of all windows, reduced to the items that are frequent in any, rarest first."""
+    """The transactions of all windows, with the items that are frequent in any, rarest first."""
 
     offsets: np.ndarray
     items: np.ndarray

@@ -1,6 +1,7 @@
 """Runs of transactions as integer arrays, with names for just the items that they hold."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ def encode(column: Column, position: int = 0) -> list[Transactions]:
 def join(pieces: Sequence[Transactions], last: int | None = None) -> Transactions:
     """One run of all transactions or the last so many, in which each item has one id."""
     if last is not None:
-        after = np.cumsum([0, *(piece.size for piece in pieces[:0:-1])])[::-1]
+        after = list(accumulate((piece.size for piece in pieces[:0:-1]), initial=0))[::-1]
         pieces = [p.last(last - n) for p, n in zip(pieces, after, strict=True) if n < last]
     if len(pieces) == 1:
         return pieces[0]

@@ -14,7 +14,7 @@ public class Spmf {
             .limit(Integer.parseInt(arguments[1]))
             .map(line -> Arrays.stream(line.split(" ")).mapToInt(Integer::parseInt).toArray())
             .toList();
-        learn(baskets.subList(0, baskets.size() / 2));
+        learn(baskets.subList(0, baskets.size() / 4));
         long start = System.nanoTime();
         AlgoCloSteam model = learn(baskets);
         double seconds = (System.nanoTime() - start) / 1e9;
