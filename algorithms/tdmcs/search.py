@@ -9,33 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import borrowing_kernel, borrowing_part, kernel
+from ..compiled import borrowing_part, kernel
 from .bits import count_bits, transpose
-from .branch import HOPED, ROW, START, STOP, THRESHOLD, Branch, Found, descend
-
-FULL_SHARE = 1 << 30
-"""The shares of a frequent itemset's transactions add up to at least this."""
-
-
-class Span(NamedTuple):
-    """The transactions of all windows, with the items that are frequent in any, rarest first."""
-
-    offsets: np.ndarray
-    items: np.ndarray
-    flags: np.ndarray
-    """If there are few items, each transaction as a row of bits too; else no column."""
-    holder_offsets: np.ndarray
-    holders: np.ndarray
-    """The transactions that hold each item."""
-    frequent: np.ndarray
-    """The windows in which each item is frequent, as bits."""
-    weights: np.ndarray
-    inside: np.ndarray
-    """The windows that each transaction is in, as bits."""
-    shares: np.ndarray
-    """The most that each transaction adds towards any window's threshold."""
-    windows: np.ndarray
-    """START and STOP of each."""
+from .branch import HOPED, ROW, START, STOP, Branch, Found, descend
+from .span import FULL_SHARE, Span
 
 
 class Roots(NamedTuple):
@@ -45,64 +22,11 @@ class Roots(NamedTuple):
     touched: np.ndarray
     """Which blocks of 64 items have a tally."""
     rows: np.ndarray
-    """Each item's row among the bit sets."""
+    """Each item's row among the bit sets. If the span has flags, every item is a member."""
     word_shares: np.ndarray
     """The greatest share among each word's transactions."""
     square: np.ndarray
     """64 words."""
-
-
-@borrowing_kernel
-def tally_items(
-    offsets: np.ndarray,
-    items: np.ndarray,
-    weights: np.ndarray,
-    windows: np.ndarray,
-    tallies: np.ndarray,
-) -> None:
-    """Slide along the windows, for each item's count and the windows in which it is frequent."""
-    counts, frequent, held = tallies[0], tallies[1], tallies[2]
-    start = stop = 0
-    for window in range(len(windows)):
-        for transaction in range(stop, windows[window, STOP]):
-            weight = weights[transaction]
-            for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
-                item = np.uint32(items[at])
-                counts[item] += 1
-                held[item] += weight
-        for transaction in range(start, windows[window, START]):
-            weight = weights[transaction]
-            for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
-                held[np.uint32(items[at])] -= weight
-        start, stop, least = (
-            windows[window, START],
-            windows[window, STOP],
-            windows[window, THRESHOLD],
-        )
-        for item in range(len(held)):
-            frequent[item] |= (held[item] >= least) << window
-
-
-@borrowing_kernel
-def project(
-    offsets: np.ndarray, items: np.ndarray, ranks: np.ndarray, span: Span, filled: np.ndarray
-) -> None:
-    """Fill the span's transactions and holders.
-
-    Items that are not wanted share the last rank, which is quicker than a test for them.
-    """
-    kept, unwanted, few = 0, len(span.frequent), span.flags.shape[1] > 0
-    for transaction in range(len(offsets) - 1):
-        for at in range(np.uint64(offsets[transaction]), np.uint64(offsets[transaction + 1])):
-            rank = ranks[np.uint32(items[at])]
-            span.holders[np.uint64(filled[rank])] = transaction
-            filled[rank] += rank != unwanted
-            if few:
-                span.flags[transaction, np.uint32(rank >> 6)] |= 1 << (rank & 63)
-            else:
-                span.items[np.uint64(kept)] = rank
-                kept += rank != unwanted
-        span.offsets[transaction + 1] = kept
 
 
 @kernel
@@ -166,13 +90,13 @@ def _choose_members(span: Span, holders: np.ndarray, roots: Roots, members: np.n
 @borrowing_part
 def _fill_flags(span: Span, holders: np.ndarray, rows: np.ndarray, flags: np.ndarray) -> None:
     """The members that each holder has. Those past the last holder have none."""
-    few = span.flags.shape[1] > 0
+    copied = len(holders) if span.flags.shape[1] else 0
     for block in range(len(flags)):
-        for number in range(len(holders) if few else 0):
+        for number in range(copied):
             flags[block, number] = span.flags[holders[number], block]
-        for number in range(len(holders) if few else 0, flags.shape[1]):
+        for number in range(copied, flags.shape[1]):
             flags[block, np.uint64(number)] = 0
-    for number in range(0 if few else len(holders)):
+    for number in range(copied, len(holders)):
         transaction = holders[number]
         for item in span.items[span.offsets[transaction] : span.offsets[transaction + 1]]:
             row = rows[item]

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from driftmine.algorithms import TDMCS, LimitError, PatternSettings
 from driftmine.algorithms.columns import TEXT, TIME
 from driftmine.algorithms.miner import merge_rows
-from driftmine.algorithms.tdmcs import mining
+from driftmine.algorithms.tdmcs import span
+from driftmine.algorithms.tdmcs.model import CodedTDMCS
 from oracles import patterns as oracle
 
 PAPER = [[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 3, 4, 5]]
@@ -119,7 +120,8 @@ def test_every_report_equals_the_definition(seed):
 
 @pytest.mark.parametrize("decay", ["none", 0.99])
 @pytest.mark.parametrize("items", [100, 600])
-def test_many_items_in_sparse_transactions(items, decay):
+def test_many_items_in_sparse_transactions(items, decay, monkeypatch):
+    monkeypatch.setattr(span, "FEW_ITEMS", 256)
     draw = random.Random(items)
     transactions = [
         draw.sample(range(items), 3) + draw.sample(range(5), 2) + [-1, -2] * (number % 9 == 0)
@@ -127,10 +129,28 @@ def test_many_items_in_sparse_transactions(items, decay):
     ]
     settings = PatternSettings(window=260, step=100, support=0.003, decay=decay)
     table = stream(TDMCS(settings), transactions)
-    assert (len(set(table["items"].combine_chunks().values.to_pylist())) > mining.FEW_ITEMS) == (
+    assert (len(set(table["items"].combine_chunks().values.to_pylist())) > span.FEW_ITEMS) == (
         items == 600
     )
     assert_exact(table, transactions, settings)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_windows_of_items_that_almost_imply_each_other(seed, monkeypatch):
+    """Rare exceptions escape the sample of transactions, and come and go with the windows."""
+    draw = random.Random(seed)
+    monkeypatch.setattr(span, "FEW_ITEMS", seed % 2 * span.FEW_ITEMS)
+    transactions = [
+        [item for item in items if draw.random() > 0.01] + [draw.randrange(10, 160)]
+        for items in random_transactions(seed, 700, 6)
+    ]
+    settings = PatternSettings(
+        window=draw.randint(130, 260),
+        step=draw.randint(15, 64),
+        support=draw.choice([0.004, 0.1]),
+        decay=draw.choice(["none", "auto", 0.99]),
+    )
+    assert_exact(stream(TDMCS(settings), transactions), transactions, settings)
 
 
 @given(st.lists(st.lists(st.text("aé\0 ", max_size=2), max_size=5), min_size=1, max_size=12))
@@ -203,6 +223,36 @@ def test_a_time_boundary_reports_once_and_stamps_its_rows():
     table = TDMCS(window=4, step=3).update(records(PAPER).append_column("time", times))["patterns"]
     assert table["position"].to_pylist() == [2] * 3 + [3] * 5
     assert table["time"].cast(pa.int64()).to_pylist() == [2] * 3 + [DAY] * 5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_batches_report_at_steps_and_time_boundaries(seed):
+    draw, transactions = random.Random(seed), random_transactions(seed, 300, 5)
+    times = sorted(draw.randrange(30 * DAY) for _ in transactions)
+    settings = PatternSettings(
+        window=40, step=draw.randint(1, 9), support=0.2, error=0.1, borderline=seed % 2
+    )
+    timed = records(transactions).append_column("time", pa.array(times, TIME))
+    tables = []
+    for model in (TDMCS(settings), CodedTDMCS(settings)):
+        cut = draw.randrange(300)
+        parts = [*model.updates(timed[:cut]), *model.updates(timed[cut:])]
+        tables.append(merge_rows(parts)["patterns"])
+    plain, coded = tables
+    assert coded["items"].type == pa.list_(TEXT) and coded.cast(plain.schema) == plain
+
+    due = [
+        position
+        for position, (time, later) in enumerate(pairwise([*times, times[-1]]), 1)
+        if position % settings.report_step == 0 or later // DAY > time // DAY
+    ]
+    expected = [
+        (position, list(items), times[position - 1])
+        for position in due
+        for items in sorted(expected_report(transactions[:position], settings))
+    ]
+    columns = plain["position"], plain["items"], plain["time"].cast(pa.int64())
+    assert list(zip(*(column.to_pylist() for column in columns), strict=True)) == expected
 
 
 def test_a_batch_longer_than_one_slice():
