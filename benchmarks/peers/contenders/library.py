@@ -74,9 +74,15 @@ def patterns(path: str, stop: int, checked: Sequence[int] = (), **settings: Any)
     return {"seconds": seconds, "records": len(table) - window, "digests": digests}
 
 
-def closed_itemsets(path: str, stop: int, support: float) -> Answer:
-    model = algorithms.TDMCS(window=stop, support=support, decay="none")
-    return {"digest": _digest(model.partial_fit(read_baskets(path, stop)).patterns())}
+def first_window(path: str, stop: int, **settings: Any) -> Answer:
+    """Every report of a model that starts empty, with a digest of the last."""
+    table, batch = _items(read_baskets(path, stop)), _REPORTS_PER_BATCH * settings["step"]
+    algorithms.TDMCS(**settings).update(table[: stop // 4])
+    model, start = algorithms.TDMCS(**settings), perf_counter()
+    for first in range(0, len(table), batch):
+        model.update(table[first : first + batch])
+    seconds = perf_counter() - start
+    return {"seconds": seconds, "records": len(table), "digest": _digest(model.patterns())}
 
 
 def _digest(report: pa.Table) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .. import inputs, tools
 from ..contenders.shared import digest
-from ..harness import Bench, Result, agree, call, note, run_once
+from ..harness import Bench, agree, call, note
 
 
 class Case(NamedTuple):
@@ -14,17 +14,20 @@ class Case(NamedTuple):
     window: int
     support: float
     spmf_transactions: int = 0
+    """The first window, or as much of it as SPMF learns in bearable time."""
 
 
 CASES = {
-    "msnbc": Case("msnbc990928.seq.gz", 100_000, 0.001, 10_000),
-    "retail": Case("retail.dat.gz", 20_000, 0.002, 1_500),
+    "msnbc": Case("msnbc990928.seq.gz", 100_000, 0.001, 100_000),
+    "retail": Case("retail.dat.gz", 20_000, 0.002, 5_000),
     "T10I4": Case("T10I4D100K.dat.gz", 20_000, 0.002),
     "mushroom": Case("mushroom.dat.gz", 2_000, 0.1),
 }
 TARGETS = {10: 2, 1_000: 10}
 """The least ratio to pyfim, by the reports in a window."""
+SPMF_TARGET = 50
 MOST_REPORTS, MOST_PYFIM_WINDOWS, CHECKED = 500, 30, 3
+DECAYS = ("none", "auto")
 
 
 def prepare(bench: Bench) -> dict[str, Path]:
@@ -33,21 +36,28 @@ def prepare(bench: Bench) -> dict[str, Path]:
 
 def run(bench: Bench, files: dict[str, Path]) -> None:
     for reports in TARGETS:
-        rows = [row for name, path in files.items() for row in _rows(bench, name, path, reports)]
+        rows = [
+            row for name, path in files.items() for row in _pyfim_rows(bench, name, path, reports)
+        ]
         bench.compare(f"A report every N/{reports:,}", "Transactions", rows)
     cases = "; ".join(f"{name} {case.window:,}, {case.support}" for name, case in CASES.items())
     note(
         f"N and θ: {cases}. Timing starts when the window is full, and covers up to {MOST_REPORTS} "
         f"reports. pyfim mines up to {MOST_PYFIM_WINDOWS} of those windows afresh, evenly spaced, "
-        "without decay or lift. CloStream has no window and no threshold, makes no reports, and "
-        "slows as it goes, so its short input favours it. Each peer that ran agrees with "
-        f"`decay=none` on the closed itemsets and their counts: pyfim in {CHECKED} windows of "
-        "each run, and CloStream at its end."
+        "without decay or lift, in one thread; TDMCS runs two searches at a time. In "
+        f"{CHECKED} windows of each run, pyfim's itemsets and counts equal those of `decay=none`."
+    )
+    rows = [row for name, path in files.items() for row in _spmf_rows(bench, name, path)]
+    bench.compare(f"From an empty window, a report every N/{max(TARGETS):,}", "Transactions", rows)
+    note(
+        "Both start empty and learn the same transactions, and they end with equal frequent "
+        "itemsets and counts. CloStream keeps every closed itemset, however rare, and slows as it "
+        "goes, so the ratio grows with the input. It makes no reports and has no decay."
     )
 
 
-def _rows(bench: Bench, name: str, path: Path, reports: int) -> list[Any]:
-    _, window, support, spmf_transactions = CASES[name]
+def _pyfim_rows(bench: Bench, name: str, path: Path, reports: int) -> list[Any]:
+    _, window, support, _ = CASES[name]
     step = window // reports
     last = window + step * (CHECKED if bench.quick else MOST_REPORTS)
     positions = range(window + step, min(last, path.read_bytes().count(b"\n")) + 1, step)
@@ -61,28 +71,37 @@ def _rows(bench: Bench, name: str, path: Path, reports: int) -> list[Any]:
         "auto": call("library.patterns", **ours),
         "pyfim": call("packages.pyfim", "fim", **theirs),
     }
-    targets = {"pyfim": TARGETS[reports]}
-    if spmf_transactions and reports == max(TARGETS):
-        few = spmf_transactions // 3 if bench.quick else spmf_transactions
-        spmf = f"SPMF CloStream (first {few:,})"
-        trials[spmf], targets[spmf] = tools.java("Spmf", path, few, _least(support, few)), 50
     results = bench.measure(trials)
     if not results["pyfim"].missing:
         digests = (results[who].answer["digests"] for who in ("none", "pyfim"))
         agree(f"Our itemsets of {name} and pyfim's", *digests)
-    if len(targets) > 1 and not results[spmf].missing:
-        _check_spmf(results[spmf], path, support)
     return [
-        (f"{name}, decay {decay}", results[decay], peer, results[peer], target)
-        for peer, target in targets.items()
-        for decay in ("none", "auto")
+        (f"{name}, decay {decay}", results[decay], "pyfim", results["pyfim"], TARGETS[reports])
+        for decay in DECAYS
     ]
 
 
-def _check_spmf(spmf: Result, path: Path, support: float) -> None:
-    trial = call("library.closed_itemsets", path=path, stop=spmf.answer["records"], support=support)
-    ours = run_once(trial).answer["digest"]
-    agree(f"Our itemsets of {path.stem} and SPMF's", ours, digest(spmf.answer["itemsets"]))
+def _spmf_rows(bench: Bench, name: str, path: Path) -> list[Any]:
+    _, window, support, count = CASES[name]
+    if not count:
+        return []
+    count //= 10 if bench.quick else 1
+    ours = {"path": path, "stop": count, "window": window, "step": window // max(TARGETS)}
+    trials = {
+        decay: call("library.first_window", **ours, support=support, decay=decay)
+        for decay in DECAYS
+    }
+    results = bench.measure(
+        trials | {"spmf": tools.java("Spmf", path, count, _least(support, count))}
+    )
+    spmf = results["spmf"]
+    if not spmf.missing:
+        digests = results["none"].answer["digest"], digest(spmf.answer["itemsets"])
+        agree(f"Our itemsets of {name} and SPMF's", *digests)
+    work = f"{name}, first {count:,}, decay"
+    return [
+        (f"{work} {decay}", results[decay], "SPMF CloStream", spmf, SPMF_TARGET) for decay in DECAYS
+    ]
 
 
 def _least(support: float, transactions: int) -> int:
