@@ -20,6 +20,7 @@ from .errors import SettingsError
 _UNIT_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _BOUND_WORDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _LONGEST_DAYS = 36_500
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def parse_duration(value: object) -> timedelta:
@@ -50,6 +51,14 @@ def _parse_optional_duration(value: object) -> timedelta | None:
 def with_zone(time: datetime) -> datetime:
     """A time without a zone is UTC."""
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def as_datetime(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def as_micros(time: datetime) -> int:
+    return microseconds(with_zone(time) - _EPOCH)
 
 
 def microseconds(duration: timedelta) -> int:

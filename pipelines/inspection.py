@@ -11,7 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..algorithms.columns import concat, numbers
-from ..algorithms.hits.select import Selection, proxy_advice, select_hits
+from ..algorithms.hits.proxies import proxy_advice
+from ..algorithms.hits.select import Selection, select_hits
 from ..algorithms.hits.settings import CategorySettings, HitSettings
 from ..algorithms.hits.streams import ONLY_STREAM
 from ..algorithms.hits.text import Coded

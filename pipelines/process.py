@@ -29,6 +29,8 @@ def take_over() -> None:
     gc.set_threshold(1_000_000, 50, 100)
     # Else Arrow gives its free memory back at once, and has to fault it in again.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "1000")
+    # Its threads spin for a while after each call, and no matrix here is worth sharing.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)
     # Else each large array is mapped anew, and the system spends a fifth of a job on its pages.
     if tune := getattr(ctypes.CDLL(None), "mallopt", None):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from ..algorithms.errors import StateError
-from ..algorithms.settings import format_duration
+from ..algorithms.settings import as_datetime, as_micros, format_duration
 from ..results.manifest import Checkpoint, Manifest, Spool
 from ..results.spools import cuts
-from ..results.summary import as_datetime, as_micros, rfc3339
+from ..results.summary import rfc3339
 
 
 def within_retention(manifest: Manifest, retention: int | None) -> Manifest:

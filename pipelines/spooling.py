@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from ..algorithms.columns import concat, numbers, repeated, with_columns
 from ..algorithms.errors import InputError, LimitError
 from ..algorithms.grouping import dense_keys
+from ..algorithms.overlap import ahead
 from ..algorithms.packing import table_to_bytes
 from ..formats.brokers.settings import is_broker
 from ..formats.chunks import Chunk
@@ -21,7 +22,6 @@ from ..results.manifest import Counts, Deliveries, Spool
 from ..results.spools import write_spool
 from ..results.store import Draft
 from ..transforms import metrics
-from ..transforms.overlap import ahead
 from . import progress
 from .frontier import latest_times
 from .jobs import Job

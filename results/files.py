@@ -1,6 +1,7 @@
 """Checksummed references to what an output keeps."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
@@ -30,8 +31,11 @@ class Stored(NamedTuple):
         return data
 
 
-def store(root: str, path: str, data: bytes) -> Stored:
-    return store_together(root, path, [data])[0]
+def store(root: str, path: str, *pieces: bytes) -> Stored:
+    """Write a file, which may come in pieces."""
+    storage_for(root).write(f"{root}/{path}", *pieces)
+    checksum = reduce(lambda so_far, piece: crc32(piece, so_far), pieces, 0)
+    return Stored(path, 0, sum(map(len, pieces)), checksum)
 
 
 def store_together(root: str, path: str, pieces: Iterable[bytes]) -> list[Stored]:

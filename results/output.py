@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 from .. import algorithms
 from ..algorithms.columns import numbers
 from ..algorithms.errors import InputError, StateError
-from ..algorithms.settings import with_zone
+from ..algorithms.settings import as_micros, with_zone
 from ..formats.avro.reading import read_records
 from ..formats.avro.records import Records, SomeRows
 from ..formats.schemas import TABLES, TABLES_OF
 from .manifest import Part
 from .store import Head, root_of, saved_models
-from .summary import as_micros
 
 if TYPE_CHECKING:
     import pandas

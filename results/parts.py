@@ -5,12 +5,11 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from zlib_ng.zlib_ng import crc32_combine
 
 from ..algorithms.columns import numbers
 from ..formats.avro.writing import AvroFile
 from ..formats.schemas import TABLES
-from .files import Stored, store_together
+from .files import store
 from .manifest import Part
 from .store import Draft
 
@@ -68,7 +67,7 @@ class PartWriter:
         self._encode()
         if self._file is None:
             return []
-        stored = _as_one(store_together(draft.root, draft.new_path("staged"), self._file.finish()))
+        stored = store(draft.root, draft.new_path("staged"), *self._file.finish())
         first, last = min(self._times, default=None), max(self._times, default=None)
         part = Part(self._table, draft.number, stored, self._file.rows, self._hits, first, last)
         self._file, self._hits, self._times = None, 0, []
@@ -82,13 +81,6 @@ def _joinable(rows: pa.Table) -> pa.Table:
             lists = rows.column(index).cast(pa.list_(kind.value_type))
             rows = rows.set_column(index, rows.field(index).name, lists)
     return rows
-
-
-def _as_one(pieces: list[Stored]) -> Stored:
-    checksum = 0
-    for piece in pieces:
-        checksum = crc32_combine(checksum, piece.checksum, piece.size)
-    return Stored(pieces[0].path, 0, sum(piece.size for piece in pieces), checksum)
 
 
 def _hex(visitors: pa.ChunkedArray) -> pa.Array:

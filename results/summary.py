@@ -2,22 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
+from ..algorithms.settings import as_datetime
 from ..formats.schemas import TABLES_OF
 from .manifest import Manifest, Part, SavedModels
 
 SESSIONS_STEP = "sessions"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def as_datetime(micros: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=micros)
-
-
-def as_micros(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(microseconds=1)
 
 
 def rfc3339(time: datetime) -> str:

@@ -78,7 +78,10 @@ class MineSessions(Composite):
     def _in_one_step(self, sessions: beam.PCollection) -> list[Any]:
         """This spares three shuffles, and lets the miners of a stream work at the same time."""
         out = by_stream(sessions, ClickVectors.conform) | "Mine" >> ReleaseInOrder(
-            {kind.step: partial(kind.miner, self._section(kind)) for kind in _KINDS},
+            {
+                kind.step: partial(kind.miner_for(self._ticks), self._section(kind))
+                for kind in _KINDS
+            },
             _drive_all,
             [f"{kind.step}_{name}" for kind in _KINDS for name in kind.outputs],
             microseconds(self._slice),

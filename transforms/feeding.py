@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from ..algorithms.miner import Rows
-from .overlap import ahead
+from ..algorithms.overlap import ahead
 
 _WORTH_A_THREAD = 10_000
 

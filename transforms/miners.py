@@ -30,7 +30,7 @@ from ..algorithms.segments.settings import SegmentSettings
 from ..algorithms.sessions.settings import VectorSettings
 from ..algorithms.sessions.vectors import ClickVectorizer
 from ..algorithms.settings import MinerSettings, microseconds, parse_duration
-from ..algorithms.tdmcs.model import TDMCS
+from ..algorithms.tdmcs.model import TDMCS, CodedTDMCS
 from ..algorithms.tdmcs.settings import PatternSettings
 from . import metrics
 from .elements import Composite, ToBatches, required
@@ -63,6 +63,10 @@ class Mine(Composite, Generic[S]):
         self._settings = self.miner.settings_type.with_options(settings, options)
         self._slice, self._ticks = parse_duration(release_every), ticks
 
+    @classmethod
+    def miner_for(cls, ticks: beam.PCollection | None) -> type[Miner[Any]]:
+        return cls.miner
+
     @staticmethod
     def conform(records: pa.Table) -> pa.Table:
         raise NotImplementedError
@@ -74,7 +78,7 @@ class Mine(Composite, Generic[S]):
 
     def expand(self, elements: beam.PCollection) -> Any:
         release = ReleaseInOrder(
-            {self.step: partial(self.miner, self._settings)},
+            {self.step: partial(self.miner_for(self._ticks), self._settings)},
             partial(drive_alone, shows_current=self.shows_current),
             self.outputs,
             microseconds(self._slice),
@@ -187,6 +191,11 @@ class FindPatterns(Mine[PatternSettings]):
     step, miner = "patterns", TDMCS
     outputs = ("patterns", "current_patterns")
     _bare = "items"
+
+    @classmethod
+    def miner_for(cls, ticks: beam.PCollection | None) -> type[Miner[Any]]:
+        """Only the jobs give ticks, and their files take dictionaries as they take text."""
+        return TDMCS if ticks is None else CodedTDMCS
 
     @staticmethod
     def conform(records: pa.Table) -> pa.Table:

@@ -11,7 +11,6 @@ from ..sessions.traits import EVIDENCE, HITS, Trait
 from .crawlers import are_crawlers
 from .pages import NO_PAGE, Kind, are_probes, pages_of
 from .proxies import behind_proxies
-from .proxies import proxy_advice as proxy_advice
 from .settings import HitSettings
 from .streams import streams_of
 from .text import Coded, chosen_rows
@@ -29,7 +28,7 @@ class Selection:
     filtered: dict[str, int]
     """Every other request, under the first reason that applies to it."""
     busiest_clients: dict[int, int]
-    """Requests by hashed address, for `proxy_advice`; empty if that advice cannot apply."""
+    """Requests with no user id by hashed address, for `proxy_advice`."""
 
 
 def select_hits(
@@ -103,8 +102,8 @@ def select_hits(
         given = requests["probability"].take(rows).fill_null(np.nan)
         hits = hits.append_column("probability", given)
 
-    by_connection = not settings.trust_proxy and not identified.any()
-    busiest = busiest_clients(clients, key) if by_connection else {}
+    by_address = clients.at(np.flatnonzero(~identified)) if identified.any() else clients
+    busiest = {} if settings.trust_proxy else busiest_clients(by_address, key)
     return Selection(hits, int(np.count_nonzero(accepted)), filtered, busiest)
 
 

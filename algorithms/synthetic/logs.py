@@ -1,7 +1,7 @@
 """Access logs of an invented shop, with planted visitor types, page sets and one shift."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, field_validator
 
-from ..settings import Settings, with_zone
+from ..settings import Settings, as_datetime, with_zone
 from . import website as site
 from .traffic import CRAWLER, QUERIES, SCANNER, SOURCES, TARGETS, draw_kinds, draw_requests, zipf
 
@@ -19,7 +19,6 @@ _LINES_PER_VISIT = 12
 _CORRUPT_SHARE = 1 / 20_000
 _SCANNERS = 40
 _DAY = 86_400
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
@@ -66,7 +65,7 @@ def log_truth(**options: Any) -> LogTruth:
         types,
         site.NEW_TYPE if shifts else None,
         tuple(planted.page_set for planted in types),
-        _EPOCH + timedelta(seconds=second) if shifts else None,
+        as_datetime(second * 10**6) if shifts else None,
         ("www.example.com", *(f"shop{n}.example.com" for n in range(1, settings.hosts))),
     )
 
@@ -149,7 +148,7 @@ def _identity(visitor: int) -> tuple[str, str]:
 
 
 def _stamp(minute: int) -> str:
-    time = _EPOCH + timedelta(minutes=minute)
+    time = as_datetime(minute * 60 * 10**6)
     month = _MONTHS[3 * time.month - 3 : 3 * time.month]  # %b would follow the locale
     return f" - - [{time.day:02}/{month}/{time.year}:{time.hour:02}:{time.minute:02}:"
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...algorithms.columns import numbers
+from ...algorithms.settings import as_micros
 from ..shifts import Shift
-from ..summary import as_micros
 from .clusters import Snapshots, marks, moved_features
 from .scope import Scope
 from .timeline import Timeline

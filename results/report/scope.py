@@ -1,7 +1,6 @@
 """The streams and the time range that a report covers, and one pass over a table for them all."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...algorithms.columns import numbers
+from ...algorithms.overlap import ahead
 from ...formats.avro.records import Records, SomeRows
 from ..history import whole_only
 from ..manifest import Part
@@ -34,12 +34,8 @@ class Scope:
 
     def read(self, parts: Sequence[Part]) -> Iterator[tuple[str, Records]]:
         """Each stream's rows a batch at a time, whatever their times."""
-        batches = self._batches(parts if self.streams else ())
-        with ThreadPoolExecutor(1) as pool:  # It unpacks a batch while the last one is used.
-            coming = pool.submit(next, batches, None)
-            while (streams := coming.result()) is not None:
-                coming = pool.submit(next, batches, None)
-                yield from ((stream, rows) for stream, rows in streams if rows.num_rows)
+        for streams in ahead(self._batches(parts if self.streams else ())):
+            yield from ((stream, rows) for stream, rows in streams if rows.num_rows)
 
     def _batches(self, parts: Sequence[Part]) -> Iterator[list[tuple[str, Records]]]:
         for part in parts:

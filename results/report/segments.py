@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...algorithms.columns import numbers, ragged, whole
+from ...algorithms.settings import as_datetime
 from ...formats.avro.records import Records
 from ..manifest import Part
-from ..summary import as_datetime
 from .reducers import Sample, Tally
 from .significance import is_change
 from .timeline import Series, Timeline

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...algorithms.settings import as_datetime
 from ..manifest import Part
-from ..summary import as_datetime
 from .reducers import Tally
 
 _MINUTE = 60_000_000

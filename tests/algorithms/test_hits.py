@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from driftmine.algorithms.errors import SettingsError
 from driftmine.algorithms.hits import crawlers, globs
 from driftmine.algorithms.hits.pages import LONGEST_PAGE
-from driftmine.algorithms.hits.select import proxy_advice, select_hits
+from driftmine.algorithms.hits.proxies import proxy_advice
+from driftmine.algorithms.hits.select import select_hits
 from driftmine.algorithms.hits.settings import HitSettings
 from driftmine.algorithms.hits.streams import input_name
 from driftmine.algorithms.sessions.traits import HITS, Trait
@@ -251,6 +252,7 @@ def test_advice_is_given_when_few_addresses_send_nearly_all():
     assert advice(proxied[:20]) is None
     assert advice(proxied, trust_proxy=1) is None
     assert advice([row | {"user": "ann"} for row in proxied]) is None
+    assert "come from 3 addresses" in advice([*proxied, {"user": "ann"}])
 
 
 def test_streams():
