@@ -6,6 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
+ENDING_BYTES = 1 << 16
 REJECTED = pa.schema([("line", pa.int64()), ("reason", pa.string()), ("record", pa.string())])
 
 
@@ -40,6 +41,8 @@ class Chunk:
     """The name of the format that the file was read as."""
     reaches_ahead: bool = False
     """Its records may hold later lines, so reading cannot stop here and go on afresh."""
+    ending: bytes = b""
+    """The `ENDING_BYTES` before `end` as the file has them, if the reader has them at hand."""
 
 
 class Reader(Protocol):

@@ -56,7 +56,9 @@ def release_memory() -> None:
 @contextmanager
 def without_cloud_connectors() -> Iterator[None]:
     """For importing Beam ahead of a local job, which uses none of its connectors."""
-    finder = _Absent("google.cloud", "google.api_core", "google.auth")
+    finder = _Absent(
+        "google.cloud", "google.api_core", "google.auth", "apache_beam.io.gcp.bigquery"
+    )
     sys.meta_path.insert(0, finder)
     try:
         yield

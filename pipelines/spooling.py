@@ -53,15 +53,17 @@ def _spool(task: Task, job: Job, draft: Draft) -> Iterator[Receipt]:
     batch = Batch(job, draft, task.identity, len(earlier))
     for index, piece in enumerate(task.pieces[first:], first):
         split = piece.split if offset is None else replace(piece.split, start=offset)
-        chunks = job.read(split)
+        chunks, ending = job.read(split), b""
         # An archive cannot be split, so it is unpacked and parsed beside the other work.
         for chunk in ahead(chunks) if split.stop is None and len(task.pieces) == 1 else chunks:
             batch.add(piece, chunk, lines)
-            offset, lines = chunk.end, lines + chunk.lines
+            offset, lines, ending = chunk.end, lines + chunk.lines, chunk.ending
             progress.note_read([piece], chunk.lines, offset)
             if batch.size >= _SPOOL_BYTES and not chunk.reaches_ahead:
                 yield batch.flush((index, offset, lines))
-        source, whole = source_of(piece.intake, offset) if offset is not None else (None, False)
+        source, whole = (
+            source_of(piece.intake, offset, ending) if offset is not None else (None, False)
+        )
         batch.readings.append(Reading(piece.intake, piece.split.start, lines, source, whole))
         progress.note_read([piece], 0)
         offset, lines = None, 0

@@ -10,12 +10,13 @@ from pydantic import Field
 
 from ..algorithms.errors import InputError
 from ..formats.brokers.settings import is_broker
+from ..formats.chunks import ENDING_BYTES
 from ..formats.sources import is_compressed, open_uncompressed
 from ..formats.storage import FileInfo, exists, storage_for
 from .files import Stored
 from .manifest import Record
 
-_SAMPLE = 1 << 16
+_SAMPLE = ENDING_BYTES
 _COUNTED_IN_ROWS = (b"PAR1", b"Obj\x01")
 _OPENINGS_AT_ONCE = 8
 
@@ -129,8 +130,11 @@ class Ledger(Record):
         )
 
 
-def source_of(intake: Intake, offset: int) -> tuple[Source, bool]:
-    """What is known of a file that was read up to `offset`, and whether that was all of it."""
+def source_of(intake: Intake, offset: int, ending: bytes) -> tuple[Source, bool]:
+    """What is known of a file that was read up to `offset`, and whether that was all of it.
+
+    The last chunk's `ending` spares unpacking an archive a second time.
+    """
     path = intake.file.path
     if is_broker(path):
         return Source("", 0, "", "", offset, 0, path), True
@@ -141,7 +145,7 @@ def source_of(intake: Intake, offset: int) -> tuple[Source, bool]:
     length = offset
     if head.startswith(_COUNTED_IN_ROWS):
         length = storage_for(path).info(path).size
-    tail = _bytes_before(path, length, head)[0]
+    tail = ending or _bytes_before(path, length, head)[0]
     head_digest = _digest(head[: _head_size(min(length, len(head)))])
     source = Source(intake.scope, length, head_digest, _digest(tail), offset, 0, path)
     return source, length >= intake.file.size or is_compressed(path)

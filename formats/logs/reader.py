@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...algorithms.errors import InputError
-from ..chunks import REJECTED, Chunk, Split
+from ..chunks import ENDING_BYTES, REJECTED, Chunk, Split
 from ..lines import (
     BLOCK_BYTES,
     SPLIT_BYTES,
@@ -47,6 +47,7 @@ class _Block(NamedTuple):
     lines: Lines
     end: int
     too_long: bool = False
+    ending: bytes = b""
 
 
 class _Opened(NamedTuple):
@@ -117,8 +118,7 @@ class LogReader:
         may_be_table = head.lstrip()[:1] not in (b"", b"{")
         if seen is None and may_be_table and self._tables.recognises(split.path):
             return None
-        lines = (_Block(split_lines(block.data), block.end, block.too_long) for block in blocks)
-        return _Opened(seen or self._recogniser.by_search(split), lines)
+        return _Opened(seen or self._recogniser.by_search(split), _in_lines(blocks, split.start))
 
     def _chunk(self, path: str, block: _Block, found: Format, tally: Tally) -> Chunk:
         lines = block.lines
@@ -140,7 +140,9 @@ class LogReader:
         }
         skipped = {reason: count for reason, count in skipped.items() if count}
         rejected = rejected_lines(lines, faults)
-        chunk = Chunk(records, block.end, lines.total, rejected, skipped, found.name)
+        chunk = Chunk(
+            records, block.end, lines.total, rejected, skipped, found.name, ending=block.ending
+        )
         tally.add(chunk, self._example(lines, faults))
         return chunk
 
@@ -173,6 +175,13 @@ def _head_and_blocks(split: Split, block_bytes: int) -> tuple[bytes, Iterator[Li
         first = list(islice(line_blocks(Split(split.path, growing=split.growing), HEAD_BYTES), 1))
     text = first[0].text if first else b""
     return text[: text.find(b"\n", HEAD_BYTES - 1) + 1 or None], blocks
+
+
+def _in_lines(blocks: Iterator[LineBlock], start: int) -> Iterator[_Block]:
+    for block in blocks:
+        is_verbatim = block.end - start == len(block.text) >= ENDING_BYTES
+        ending, start = block.text[-ENDING_BYTES:] if is_verbatim else b"", block.end
+        yield _Block(split_lines(block.data), block.end, block.too_long, ending)
 
 
 def rejected_lines(lines: Lines, faults: dict[str, np.ndarray]) -> pa.Table:

@@ -184,3 +184,20 @@ def test_one_reader_reads_logs_and_tables_after_pickling(tmp_path):
         [row] = rows_of(chunk for split in reader.splits(path) for chunk in reader.read(split))
         assert (row["time"], row["target"]) == (START, "/0")
     assert "csv" in reader.format_of(table).lower()
+
+
+@pytest.mark.parametrize(
+    ("before", "line_end", "last", "is_at_hand"),
+    [
+        (b"", b"\n", b"\n", True),
+        (b"", b"\r\n", b"\r\n", True),
+        (b"\xef\xbb\xbf", b"\n", b"\n", False),
+        (b"", b"\n", b"", False),
+    ],
+)
+def test_a_chunks_ending_is_the_files_own_bytes(tmp_path, before, line_end, last, is_at_hand):
+    line = b'192.0.2.1 - - [01/Jul/2025:00:00:01 +0000] "GET /%d HTTP/1.1" 200 5'
+    text = before + line_end.join(line % number for number in range(2_000)) + last
+    (tmp_path / "a.log.gz").write_bytes(gzip.compress(text))
+    (chunk,) = LogReader().read(Split(str(tmp_path / "a.log.gz")))
+    assert chunk.ending == (text[-65_536:] if is_at_hand else b"")
