@@ -27,13 +27,13 @@ class Layout(NamedTuple):
 
 
 def read_matrix(
-    data: Any, layout: Layout | None = None, missing: float | None = None
+    data: Any, layout: Layout | None = None, missing: float | None = None, largest: float = math.inf
 ) -> tuple[np.ndarray, Layout | None]:
     """One read-only row of finite float64 values per record, and the layout of the columns.
 
     With a `layout`, named columns are matched by name and others by place. `missing` stands for a
     key that a dict lacks; without it, that is an error. No records leave the layout as it was.
-    The rows may share memory with `data`.
+    A value beyond ±`largest` is refused. The rows may share memory with `data`.
     """
     rows, names = _numbers_and_names(data, layout, missing)
     if rows.ndim and not len(rows):
@@ -48,7 +48,7 @@ def read_matrix(
         rows = rows[:, [names.index(name) for name in layout.names]]
     if rows.shape[1] != layout.width:
         raise InputError(f"the records have {rows.shape[1]} columns; the model has {layout.width}")
-    return read_only(_finite_floats(rows, layout)), layout
+    return read_only(_finite_floats(rows, layout, largest)), layout
 
 
 def read_row(
@@ -74,6 +74,12 @@ def refuse_cells(rows: np.ndarray, bad: np.ndarray, layout: Layout, reason: str)
         raise InputError(
             f"row {row + 1}, {layout.label(column)}: {rows.item(row, column)!r} {reason}"
         )
+
+
+def lists(rows: np.ndarray) -> pa.ListArray:
+    """The rows of a matrix as lists, for an output table."""
+    starts = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(pa.array(starts), pa.array(rows.ravel()))
 
 
 def _plain_values(row: Any, layout: Layout, missing: float | None) -> Sequence[Any]:
@@ -162,18 +168,17 @@ def _from_lists(records: list[Any]) -> np.ndarray:
     return np.array(records, object) if rows.dtype.kind in "SU" else rows
 
 
-def _finite_floats(rows: np.ndarray, layout: Layout) -> np.ndarray:
+def _finite_floats(rows: np.ndarray, layout: Layout, largest: float) -> np.ndarray:
     if rows.dtype.kind not in "biuf":
         if rows.dtype.kind in "mM":
             raise InputError("the records hold times; expected numbers")
         usable = np.vectorize(_is_number, otypes=[bool])(rows)
         refuse_cells(rows, ~usable, layout, "is not a number")
     floats = np.ascontiguousarray(rows, np.float64)
-    if rows.dtype.kind not in "biu":
-        with np.errstate(all="ignore"):
-            suspect = not math.isfinite(floats.sum())
-        if suspect:
-            refuse_cells(floats, ~np.isfinite(floats), layout, "is missing or not finite")
+    # One pass clears nearly all input of both faults.
+    if rows.dtype.kind not in "biu" and not np.einsum("ij,ij->", floats, floats) < largest**2:
+        refuse_cells(floats, ~np.isfinite(floats), layout, "is missing or not finite")
+        refuse_cells(floats, np.abs(floats) > largest, layout, f"is beyond ±{largest:g}")
     return floats
 
 

@@ -1,11 +1,13 @@
-"""Kernels for one tier: distances, the choice of a candidate, and changes to micro-clusters."""
+"""Kernels for one tier: the choice of a candidate, and changes to micro-clusters."""
 
 import math
 from typing import cast
 
 import numpy as np
 
-from ..compiled import borrowing_kernel, borrowing_part
+from ..compiled import borrowing_kernel, borrowing_part, inlined
+from ..lanes import WORD, lowest_bit, marks, rank
+from .distances import forget_point, measure, measure_again, measure_gaps
 from .state import Record, Rules, Tier
 
 # Numba would compile each callee again for a plain -1.
@@ -16,61 +18,29 @@ SINGLETON_BOUND = 2.0
 
 
 @borrowing_part
-def measure(tier: Tier, point: np.ndarray, only: int) -> float:
-    """Fill `tier.squares` with the squared distance to each cluster (D²), and return the least.
-
-    Unless it is NONE, `only` is the one slot that is out of date. The loops run across clusters,
-    so they vectorise without reordering any sum.
-    """
-    centres, squares, count, width = tier.centres, tier.squares, tier.filled[0], len(point)
-    # Unsigned, because a check for negative indices would stop the vectoriser.
-    low, high = (
-        np.uint64(0 if only == NONE else only),
-        np.uint64(count if only == NONE else only + 1),
-    )
-    for slot in range(low, high):
-        squares[slot] = 0.0
-    for at in range(0, width - 3, 4):
-        w, x, y, z = point[at], point[at + 1], point[at + 2], point[at + 3]
-        for slot in range(low, high):
-            a, b = centres[at, slot] - w, centres[at + 1, slot] - x
-            c, d = centres[at + 2, slot] - y, centres[at + 3, slot] - z
-            squares[slot] += (a * a + b * b) + (c * c + d * d)
-    for at in range(width - width % 4, width):
-        w = point[at]
-        for slot in range(low, high):
-            a = centres[at, slot] - w
-            squares[slot] += a * a
-    # Floats that are not negative sort like their bits, and only an integer minimum vectorises.
-    least = np.float64(np.inf).view(np.int64)
-    for place in range(count):
-        bits = np.float64(squares[place]).view(np.int64)
-        least = bits if bits < least else least
-    return np.int64(least).view(np.float64)
-
-
-@borrowing_part
 def choose(tier: Tier, least: float, gain: float, rules: Rules) -> tuple[int, int]:
     """The candidate under Rules 1 to 3, and the nearest cluster. `gain` is log(p / α)."""
-    squares = tier.squares
     limit = least * rules.relaxation if rules.by_rules else least
     nearest = turns = stays = cheapest = NONE
-    lowest_cost = np.inf
-    for slot in range(tier.filled[0]):
-        square = squares[slot]
-        if square > limit:
-            continue
-        cluster = tier.clusters[slot]
-        if nearest == NONE and square == least:
-            nearest = slot
-        if cluster.surplus + gain >= 0:
-            if cluster.surplus < 0:
-                if turns == NONE or square < squares[turns]:
-                    turns = slot
-            elif stays == NONE or square < squares[stays]:
-                stays = slot
-        if cluster.probability * square < lowest_cost:
-            cheapest, lowest_cost = slot, cluster.probability * square
+    to_turn = to_stay = lowest_cost = never = rank(np.inf)
+    for first in range(0, tier.filled[0], WORD):
+        near = marks(tier.squares, first, tier.filled[0], -np.inf, limit)
+        while near:
+            slot = first + lowest_bit(near)
+            near &= near - 1
+            square, cluster = tier.squares[np.uint64(slot)], tier.clusters[np.uint64(slot)]
+            # `&`, because the branches of `and` would be mispredicted.
+            if (nearest == NONE) & (rank(square) == rank(least)):
+                nearest = slot
+            staying = rank(square) if cluster.surplus + gain >= 0 else never
+            turning = staying if cluster.surplus < 0 else never
+            cost = rank(cluster.probability * square)
+            if turning < to_turn:
+                turns, to_turn = slot, turning
+            if staying < to_stay:
+                stays, to_stay = slot, staying
+            if cost < lowest_cost:
+                cheapest, lowest_cost = slot, cost
     if not rules.by_rules:
         return nearest, nearest
     if turns != NONE:
@@ -81,32 +51,14 @@ def choose(tier: Tier, least: float, gain: float, rules: Rules) -> tuple[int, in
     return (nearest if tier.clusters[cheapest].surplus >= 0 else cheapest), nearest
 
 
-@borrowing_part
-def neighbour(tier: Tier, slot: int) -> tuple[int, float]:
-    """The cluster nearest to this one, and the squared distance between their centres."""
-    count, squares = tier.filled[0], tier.gaps
-    for other in range(count):
-        squares[other] = 0.0
-    for feature in range(len(tier.centres)):
-        own = tier.centres[feature, slot]
-        for other in range(count):
-            gap = tier.centres[feature, other] - own
-            squares[other] += gap * gap
-    nearest, least = NONE, np.inf
-    for other in range(count):
-        if other != slot and squares[other] < least:
-            nearest, least = other, squares[other]
-    return nearest, least
-
-
-@borrowing_part
+@inlined
 def squared_radius(tier: Tier, slot: int) -> float:
     """R². A cluster of one tuple, or of equal ones, takes half the way to its neighbour."""
     cluster = tier.clusters[slot]
-    return cluster.scatter / cluster.size if cluster.scatter else neighbour(tier, slot)[1] / 4
+    return cluster.scatter / cluster.size if cluster.scatter else measure_gaps(tier, slot) / 4
 
 
-@borrowing_part
+@inlined
 def accepts(tier: Tier, slot: int, square: float, typical: float, rules: Rules) -> bool:
     """Whether a tuple at this squared distance lies within τ radii. `typical` is 0 if unknown."""
     needed = square / (rules.radii * rules.radii)
@@ -123,13 +75,12 @@ def find_home(tier: Tier, least: float, gain: float, run: Record, rules: Rules) 
     """The slot of the cluster that takes the tuple just measured, or NONE."""
     if not tier.filled[0]:
         return NONE
-    chosen, nearest = choose(tier, least, gain, rules)
-    if accepts(tier, chosen, tier.squares[chosen], run.typical_radius, rules):
-        return chosen
-    falls_back = not rules.paper and nearest != chosen
-    if falls_back and accepts(tier, nearest, least, run.typical_radius, rules):
-        return nearest
-    return NONE
+    slot, nearest = choose(tier, least, gain, rules)
+    while not accepts(tier, slot, tier.squares[np.uint64(slot)], run.typical_radius, rules):
+        if rules.paper or slot == nearest:
+            return NONE
+        slot = nearest
+    return slot
 
 
 @borrowing_part
@@ -145,7 +96,7 @@ def seed(tier: Tier, point: np.ndarray, run: Record) -> int:
 
 @borrowing_part
 def found(tier: Tier, slot: int, point: np.ndarray, run: Record) -> None:
-    """Put a new, still empty cluster at the point, in the next free slot or over an old one."""
+    """Put an empty cluster at the point, in the next free slot or over an old one, for `absorb`."""
     if slot == tier.filled[0]:
         tier.filled[0] += 1
     run.last_id += 1
@@ -161,16 +112,17 @@ def found(tier: Tier, slot: int, point: np.ndarray, run: Record) -> None:
 def absorb(
     tier: Tier, slot: int, point: np.ndarray, gain: float, position: int, strong: float
 ) -> None:
-    """Add a tuple, keeping the moments centred (Welford) and the probability as a logarithm."""
+    """Add the tuple just measured. Moments stay centred (Welford), the probability a logarithm."""
     cluster = tier.clusters[slot]
     cluster.size += 1
     cluster.round_size += 1
     cluster.joined_at = position
     share, square = 1 / cluster.size, 0.0
     for feature in range(len(point)):
-        gap = point[feature] - tier.centres[feature, slot]
-        tier.centres[feature, slot] += gap * share
+        gap = point[feature] - tier.centres[feature, np.uint64(slot)]
+        tier.centres[feature, np.uint64(slot)] += gap * share
         square += gap * gap
+    measure_again(tier, point, np.uint64(slot))
     cluster.scatter += square * (1 - share)
     cluster.surplus += gain
     cluster.probability = strong * math.exp(cluster.surplus * share)
@@ -178,6 +130,7 @@ def absorb(
 
 @borrowing_part
 def move(source: Tier, slot: int, target: Tier, place: int) -> None:
+    forget_point(target)
     target.clusters[place] = source.clusters[slot]
     for feature in range(len(source.centres)):
         target.centres[feature, place] = source.centres[feature, slot]
@@ -187,6 +140,7 @@ def move(source: Tier, slot: int, target: Tier, place: int) -> None:
 def typical_radius(tier: Tier) -> float:
     """The radius that most of a tier's clusters do not exceed."""
     count, ordered = tier.filled[0], tier.squares
+    forget_point(tier)
     for slot in range(count):
         square, place = squared_radius(tier, slot), slot
         while place and ordered[place - 1] > square:
@@ -202,7 +156,7 @@ def assign(
 ) -> None:
     """The id of each point's nearest cluster, or NONE if that cluster would refuse it."""
     for row in range(len(points)):
-        least = measure(tier, points[row], NONE)
+        least = measure(tier, points[row])
         nearest = choose(tier, least, 0.0, rules)[1]
         inside = accepts(tier, nearest, least, typical, rules)
         found_ids[row] = tier.clusters[nearest].id if inside else NONE

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from ..compiled import borrowing_kernel, borrowing_part
+from ..compiled import borrowing_kernel, borrowing_part, inlined
 from .checkpoints import has_room, is_due, retire, store, store_all
-from .clusters import NONE, absorb, find_home, found, measure, move, seed, stalest, typical_radius
+from .clusters import NONE, absorb, find_home, found, move, seed, stalest, typical_radius
+from .distances import measure
 from .expiry import close_round, has_shifted, note_accepted, refusals_piled_up, start_round
 from .state import Batch, Log, Mix, Record, Rules, Stop, Tier
 
@@ -24,7 +25,8 @@ def learn(
     log: Log,
 ) -> tuple[int, int]:  # fmt: skip
     """Learn tuples from row `start`. Returns the next row, and the reason to stop there."""
-    run, moved = runs[0], NONE
+    run = runs[0]
+    snapshot_at = (run.position // rules.snapshot_interval + 1) * rules.snapshot_interval
     for row in range(start, len(batch.points)):
         if not has_room(log, first):
             return row, Stop.PAUSED
@@ -32,9 +34,7 @@ def learn(
         filling = first.filled[0] < len(first.clusters)
         # After a shift in the mix, one last tuple makes sure that the next model is not empty.
         shifted = has_shifted(run, rules)
-        # A repeated tuple is as far as before from every cluster but the one that it joined.
-        repeated = moved != NONE and repeats(batch.points, row)
-        least, slot = measure(first, point, moved if repeated else NONE), NONE
+        least, slot = measure(first, point), NONE
         if not shifted:
             slot = seed(first, point, run) if filling else find_home(first, least, gain, run, rules)
         accepted = slot != NONE
@@ -59,11 +59,11 @@ def learn(
             if run.round_seen >= rules.needed * (LONGEST_ROUNDS if run.excess else 1):
                 end_round(first, second, mix, run, rules, log)
                 reshaped = first.filled[0] == len(first.clusters)
-        moved = NONE if reshaped else slot
         if reshaped:
             run.typical_radius = typical_radius(first)
 
-        if run.position % rules.snapshot_interval == 0:
+        if run.position == snapshot_at:
+            snapshot_at += rules.snapshot_interval
             store_all(first, run, log)
         elif rules.per_cluster_rows and (accepted or reshaped):
             low, high = (0, first.filled[0]) if reshaped else (slot, slot + 1)
@@ -71,14 +71,6 @@ def learn(
                 if is_due(first.clusters[changed], rules):
                     store(first, changed, run, log)
     return len(batch.points), Stop.PAUSED
-
-
-@borrowing_part
-def repeats(points: np.ndarray, row: int) -> bool:
-    feature, width = 0, points.shape[1]
-    while feature < width and points[row, feature] == points[row - 1, feature]:
-        feature += 1
-    return feature == width
 
 
 @borrowing_part
@@ -104,10 +96,10 @@ def sow(
     return home
 
 
-@borrowing_part
+@inlined
 def place_refused(second: Tier, point: np.ndarray, gain: float, run: Record, rules: Rules) -> int:
     """Offer tier 2 a tuple that tier 1 refused. Returns its cluster's id, or NONE."""
-    slot = find_home(second, measure(second, point, NONE), gain, run, rules)
+    slot = find_home(second, measure(second, point), gain, run, rules)
     if slot == NONE:
         slot = second.filled[0]
         # Only half the slots, so that the next model has room for what has not changed.
@@ -120,7 +112,7 @@ def place_refused(second: Tier, point: np.ndarray, gain: float, run: Record, rul
     return second.clusters[slot].id
 
 
-@borrowing_part
+@inlined
 def end_round(first: Tier, second: Tier, mix: Mix, run: Record, rules: Rules, log: Log) -> None:
     """Unless the mix has shifted, let the busy clusters of tier 2 replace the idlest of tier 1."""
     close_round(mix, run)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiled import borrowing_kernel, borrowing_part
 from .checkpoints import retire
-from .clusters import NONE, move, neighbour, stalest
+from .clusters import NONE, move, stalest
+from .distances import measure_gaps
 from .state import Log, Rules, Tier
 
 
@@ -17,9 +18,11 @@ def free_slot(tier: Tier, runs: np.ndarray, rules: Rules, log: Log) -> None:
     gone, kept, least = stalest(tier), NONE, np.inf
     if run.position - tier.clusters[gone].joined_at < rules.horizon:
         for slot in range(tier.filled[0]):
-            other, square = neighbour(tier, slot)
+            square = measure_gaps(tier, slot)
             if square < least:
-                kept, gone, least = slot, other, square
+                kept, gone, least = slot, 0, square
+                while tier.gaps[gone] != least:
+                    gone += 1
         if tier.clusters[gone].id < tier.clusters[kept].id:
             kept, gone = gone, kept
         merge(tier, kept, gone, rules.strong)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiled import borrowing_kernel, borrowing_part
 from .checkpoints import has_room, store_all
-from .clusters import NONE, absorb, find_home, measure, seed
+from .clusters import NONE, absorb, find_home, seed
+from .distances import measure
 from .expiry import start_round
 from .state import Batch, Log, Mix, Record, Rules, Stop, Tier
 
@@ -50,7 +51,7 @@ def learn_as_printed(
 
 @borrowing_part
 def place(tier: Tier, point: np.ndarray, gain: float, run: Record, rules: Rules) -> int:
-    least = measure(tier, point, NONE)
+    least = measure(tier, point)
     if tier.filled[0] < len(tier.clusters):
         return seed(tier, point, run)
     return find_home(tier, least, gain, run, rules)

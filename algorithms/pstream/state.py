@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..lanes import lane_zeros
 from .settings import ClusterSettings
+
+GROUP = 4
+"""The features whose squared differences are added up first, in a distance from a tuple."""
 
 CLUSTER = np.dtype(
     [
@@ -46,12 +50,13 @@ RUN = np.dtype(
     align=True,
 )
 
+_STORED = ("id", "size", "scatter", "surplus")
 ROW = np.dtype(
     [
         ("position", "i8"),
         ("model", "i8"),
         ("full", "?"),
-        *((field, CLUSTER[field]) for field in ("id", "size", "scatter", "surplus")),
+        *((field, CLUSTER[field]) for field in _STORED),
     ],
     align=True,
 )
@@ -131,13 +136,17 @@ class Tier(NamedTuple):
     clusters: np.ndarray
     centres: np.ndarray  # a row per feature, so that distances to all slots vectorise
     filled: np.ndarray
-    squares: np.ndarray  # scratch: each cluster's squared distance from a tuple
-    gaps: np.ndarray  # scratch: the same from a cluster
+    gaps: np.ndarray  # scratch: each cluster's squared distance from one of them
+    squares: np.ndarray  # the same from `last_point`
+    terms: np.ndarray  # what each group of features adds to `squares`
+    last_point: np.ndarray  # the tuple last measured; NaN if there is none
 
     @classmethod
     def empty(cls, slots: int, width: int) -> "Tier":
-        clusters, centres = np.zeros(slots, CLUSTER), np.zeros((width, slots))
-        return cls(clusters, centres, np.zeros(1, np.int64), *np.zeros((2, slots)))
+        floats = lane_zeros(width + 2 + width // GROUP, slots)
+        centres, (gaps, squares), terms = floats[:width], floats[width:][:2], floats[width + 2 :]
+        clusters, filled = np.zeros(slots, CLUSTER), np.zeros(1, np.int64)
+        return cls(clusters, centres, filled, gaps, squares, terms, np.full(width, np.nan))
 
     def copy(self) -> "Tier":
         return Tier(*(part.copy() for part in self))
@@ -145,8 +154,9 @@ class Tier(NamedTuple):
     def take_over(self, source: "Tier", slots: np.ndarray) -> None:
         """Replace all clusters by these of another tier."""
         count = self.filled[0] = len(slots)
-        self.clusters[:count] = source.clusters[slots]
-        self.centres[:, :count] = source.centres[:, slots]
+        source.clusters.take(slots, out=self.clusters[:count], mode="clip")
+        self.centres[:, :count] = source.centres.take(slots, axis=1)
+        self.last_point[:] = np.nan
 
     def state(self, name: str) -> dict[str, np.ndarray]:
         count = self.filled[0]
@@ -180,6 +190,15 @@ class Log(NamedTuple):
     def empty(cls, rows: int, width: int) -> "Log":
         return cls(np.empty(rows, ROW), np.empty((rows, width)), np.zeros(1, np.int64))
 
-    def drain(self) -> tuple[np.ndarray, np.ndarray]:
-        count, self.filled[0] = self.filled[0], 0
-        return self.rows[:count].copy(), self.centres[:count].copy()
+    def add(self, tier: Tier, run: Record, full: bool) -> None:
+        """Write a row for each cluster of a tier."""
+        start, count = int(self.filled[0]), int(tier.filled[0])
+        rows, clusters = self.rows[start : start + count], tier.clusters[:count]
+        rows["position"], rows["model"], rows["full"] = run["position"], run["model"], full
+        for field in _STORED:
+            rows[field] = clusters[field]
+        self.centres[start : start + count] = tier.centres[:, :count].T
+        self.filled[0] = start + count
+
+    def written(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.rows[: self.filled[0]], self.centres[: self.filled[0]]

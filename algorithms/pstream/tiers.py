@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..columns import read_only, vectors
+from ..columns import read_only
+from ..matrices import lists
 from ..miner import LABELS, Rows
 from .clusters import NONE, assign
 from .expiry import LEAST_EXPECTED
@@ -14,7 +15,7 @@ from .merging import free_slot
 from .printed import LEAST_ESTIMATE, learn_as_printed
 from .settings import ClusterSettings
 from .snapshots import SNAPSHOTS, STATES
-from .state import ROW, RUN, Batch, Log, Mix, Rules, Stop, Tier
+from .state import RUN, Batch, Log, Mix, Rules, Stop, Tier
 
 MODELS = pa.schema(
     [
@@ -30,7 +31,8 @@ MODELS = pa.schema(
 """`reason` is start, outliers or mix. The evidence against the old model runs from position
 `since`: it accepted `accepted_share` of those tuples, or their mean moved by `shift`."""
 
-_LOG_CELLS = 1 << 17
+_LABELS = pa.schema(dict.fromkeys(["model", "tier", "cluster"], pa.int64()))
+_LOG_CELLS = 1 << 18
 
 
 class Tiers:
@@ -61,30 +63,30 @@ class Tiers:
             models[start:row] = self.run["model"]
             if stop == Stop.NEEDS_SLOT:
                 free_slot(self.first, self._runs, self.rules, log)
-            if log.filled[0]:
-                stored.append(log.drain())
-            if stop == Stop.EXPIRED:
+            elif stop == Stop.EXPIRED:
                 changes.append(self._explain_expiry())
-                stored.append(self._rows(full=True))
+                log.add(self.first, self.run, full=True)
                 self._promote()
                 if self.rules.per_cluster_rows:
-                    stored.append(self._rows(full=False))
+                    log.add(self.first, self.run, full=False)
+            if log.filled[0] and (stop == Stop.PAUSED or row == count):
+                stored.append(self._table(log))
+                log.filled[0] = 0
         outliers = clusters == NONE
         mask = outliers if outliers.any() else None
-        labels = [models, pa.array(tiers, mask=mask), pa.array(clusters, mask=mask)]
-        tables = {LABELS: pa.table(labels, names=["model", "tier", "cluster"])}
+        labels = [pa.array(models), pa.array(tiers, mask=mask), pa.array(clusters, mask=mask)]
+        tables = {LABELS: pa.Table.from_arrays(labels, schema=_LABELS)}
         if changes:
-            tables["models"] = pa.Table.from_pylist(changes, MODELS)
+            tables["models"] = pa.Table.from_struct_array(pa.array(changes, pa.struct(MODELS)))
         if stored:
-            rows, centres = zip(*stored, strict=True)
-            # As bytes, because NumPy would compare the record types field by field.
-            joined = np.frombuffer(b"".join(map(np.ndarray.tobytes, rows)), ROW)
-            tables["snapshots"] = self._table(joined, np.concatenate(centres))
+            tables["snapshots"] = pa.Table.from_batches(stored)
         return tables
 
     def snapshot(self) -> pa.Table:
         """Tier 1 in full. This is no checkpoint: later rows fall due as they would without it."""
-        return self._table(*self._rows(full=True))
+        log = Log.empty(len(self.first.clusters), len(self.first.centres))
+        log.add(self.first, self.run, full=True)
+        return pa.Table.from_batches([self._table(log)])
 
     def assign(self, points: np.ndarray) -> np.ndarray:
         ids = np.empty(len(points), np.int64)
@@ -93,7 +95,7 @@ class Tiers:
 
     def state(self) -> dict[str, Any]:
         return {
-            "run": dict(zip(RUN.names or (), self.run.item(), strict=True)),
+            "run": self._counters(),
             "scale": self.scale,
             **self.mix._asdict(),
             **self.first.state("first"),
@@ -108,7 +110,7 @@ class Tiers:
         self.second.restore("second", state)
 
     def _explain_expiry(self) -> dict[str, Any]:
-        run, rules = self.run, self.rules
+        run, rules = self._counters(), self.rules
         shifted = 0 < rules.mix_shift < run["shift"]
         if rules.paper or shifted:
             seen, accepted = run["round_seen"], run["round_accepted"]
@@ -126,13 +128,13 @@ class Tiers:
 
     def _promote(self) -> None:
         """Make tier 2 the next model. By default, lone tuples from before the trouble stay out."""
-        old, heirs = self._runs.copy()[0], self.second.clusters[: self.second.filled[0]]
+        run, old = self.run, self._counters()
+        heirs = self.second.clusters[: self.second.filled[0]]
         kept = self.rules.paper | (heirs["size"] > 1) | (heirs["joined_at"] >= old["calm_at"])
         heirs["round_size"], heirs["stored_size"] = 0, heirs["size"]
-        self.first.take_over(self.second, np.flatnonzero(kept))
+        self.first.take_over(self.second, kept.nonzero()[0])
         self.second.filled[0] = 0
-        self._runs[0] = 0
-        run = self.run
+        self._runs.view(np.uint8).fill(0)
         run["model"], run["last_id"] = old["model"] + 1, old["last_id"]
         run["position"] = run["calm_at"] = old["position"]
         run["full_at"] = old["full_at"]
@@ -140,34 +142,28 @@ class Tiers:
             refused = old["round_seen"] - old["round_accepted"]
             run["expected"] = max(old["round_second"] / refused, LEAST_ESTIMATE)
 
-    def _rows(self, full: bool) -> tuple[np.ndarray, np.ndarray]:
-        count = self.first.filled[0]
-        rows = np.empty(count, ROW)
-        rows["position"], rows["model"] = self.run["position"], self.run["model"]
-        rows["full"] = full
-        for field in ("id", "size", "scatter", "surplus"):
-            rows[field] = self.first.clusters[field][:count]
-        return rows, self.first.centres[:, :count].T.copy()
+    def _counters(self) -> dict[str, Any]:
+        return dict(zip(RUN.names or (), self.run.item(), strict=True))
 
     def _scaled(self, points: np.ndarray) -> np.ndarray:
         return read_only(points if self.scale is None else points / self.scale)
 
-    def _table(self, rows: np.ndarray, centres: np.ndarray) -> pa.Table:
-        sizes, surplus = rows["size"], rows["surplus"]
-        states = (surplus >= 0).astype(np.int8) + (surplus >= sizes * self.rules.weak_surplus)
-        scales: Any = pa.nulls(len(rows))
-        if self.scale is not None:
-            centres, scales = centres * self.scale, vectors(np.tile(self.scale, (len(rows), 1)))
+    def _table(self, log: Log) -> pa.RecordBatch:
+        """A copy of the log's rows, as `SNAPSHOTS`."""
+        rows, centres = log.written()
+        sizes, surplus = rows["size"].copy(), rows["surplus"]
+        states = (surplus >= 0).view(np.int8) + (surplus >= sizes * self.rules.weak_surplus)
+        if self.scale is None:
+            centres, scales = centres.copy(), pa.nulls(len(rows), SNAPSHOTS.field("scale").type)
+        else:
+            centres, scales = centres * self.scale, lists(np.tile(self.scale, (len(rows), 1)))
         columns = [
-            rows["position"],
-            rows["model"],
-            rows["id"],
-            rows["full"],
-            sizes,
-            vectors(centres),
-            np.sqrt(rows["scatter"] / sizes),
-            np.round(self.rules.strong * np.exp(surplus / sizes), 12),
-            pa.array(STATES).take(states),
+            *(pa.array(rows[field].copy()) for field in ("position", "model", "id", "full")),
+            pa.array(sizes),
+            lists(centres),
+            pa.array(np.sqrt(rows["scatter"] / sizes)),
+            pa.array((self.rules.strong * np.exp(surplus / sizes)).round(12)),
+            pa.array(STATES, pa.string()).take(pa.array(states)),
             scales,
         ]
-        return pa.table(columns, names=SNAPSHOTS.names).cast(SNAPSHOTS)
+        return pa.RecordBatch.from_arrays(columns, schema=SNAPSHOTS)

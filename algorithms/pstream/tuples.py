@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, LimitError
-from ..matrices import Layout, read_matrix, refuse_cells
+from ..matrices import Layout, read_matrix
 
 LARGEST = 1e100
 """Beyond this, sums of squares could overflow."""
@@ -15,13 +15,11 @@ _SMALLEST_SCALE = 1e-30
 
 
 def read_points(data: Any, layout: Layout | None) -> tuple[np.ndarray, Layout | None]:
-    points, layout = read_matrix(data, layout)
+    points, layout = read_matrix(data, layout, largest=LARGEST)
     if layout and layout.width > MOST_FEATURES:
         raise LimitError(
             f"the tuples have {layout.width:,} features; the most is {MOST_FEATURES:,}"
         )
-    if layout and np.einsum("ij,ij->", points, points) > LARGEST**2:
-        refuse_cells(points, np.abs(points) > LARGEST, layout, f"is beyond ±{LARGEST:g}")
     return points, layout
 
 

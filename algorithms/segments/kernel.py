@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import borrowing_kernel, inlined
+from ..lanes import LANES, WORD, load, lowest_bit, marks, rank, save, spread
 
 TOLERANCE = 1e-12
 """Cosines this close count as equal, so that λ = 1 groups parallel vectors."""
@@ -16,12 +17,12 @@ UNMATCHED = -1
 ZERO = -2
 """The label of a zero vector, which has no direction."""
 
-LANES = 16
-"""Capacity is a multiple of this, so that the scoring loop runs in whole SIMD steps."""
-
 
 class Segments(NamedTuple):
-    """Segment s is column s of `sums` and entry s of the other arrays; the rest is zero."""
+    """Segment s is column s of `sums` and entry s of the other arrays; the rest is zero.
+
+    There is room for whole lanes of them.
+    """
 
     sums: np.ndarray
     """Category by segment. A segment's feature vector is its sums over the vectors absorbed."""
@@ -44,6 +45,11 @@ class Labels(NamedTuple):
     primary: np.ndarray
     offsets: np.ndarray
     matches: np.ndarray
+
+    @property
+    def overlapping(self) -> int:
+        """How many rows matched more than one segment."""
+        return int(np.count_nonzero(self.offsets[1:] - self.offsets[:-1] > 1))
 
 
 class Sparse(NamedTuple):
@@ -78,21 +84,21 @@ def assign(
         entries, length = _gather(rows, row, categories, hits)
         best = ZERO
         if entries:
-            _score(sums, count, categories, hits, entries, scores)
+            _score(sums, inverse_lengths, count, categories, hits, entries, scores)
             least, slack = rule.similarity * length, TOLERANCE * length
-            end = _match(scores, inverse_lengths, count, least - slack, matches, first)
-            best = _best_match(scores, matches, first, end, slack)
+            best, end = _match(scores, count, least - slack, slack, matches, first)
         if rule.learns:
             if best == UNMATCHED and count < rule.max_segments:
                 best = matches[end] = count
                 end += 1
                 count += 1
-            for place in range(first, end):
-                segment = matches[place]
-                members[segment] += 1
-                sizes[segment] += segment == best
-                if segment == best or rule.updates_every_match:
-                    _absorb(sums, inverse_lengths, segment, rows, row)
+            for place in range(np.uint64(first), np.uint64(end)):
+                members[np.uint64(matches[place])] += 1
+                if rule.updates_every_match and matches[place] != best:
+                    _absorb(sums, inverse_lengths, np.uint64(matches[place]), rows, row)
+            if best >= 0:
+                sizes[best] += 1
+                _absorb(sums, inverse_lengths, np.uint64(best), rows, row)
         primary[row] = best
         offsets[row + 1] = end
     return len(rows), count
@@ -119,52 +125,42 @@ def _gather(
 @inlined
 def _score(
     sums: np.ndarray,
+    inverse_lengths: np.ndarray,
     count: int,
     categories: np.ndarray,
     hits: np.ndarray,
     entries: int,
     scores: np.ndarray,
 ) -> None:
-    """The vector's dot product with each segment's sums, four categories in a sweep."""
-    padded = (count + LANES - 1) // LANES * LANES
-    for segment in range(padded):
-        scores[segment] = 0
-    for at in range(0, entries, 4):
-        a, b, c, d = categories[at], categories[at + 1], categories[at + 2], categories[at + 3]
-        hits_a, hits_b, hits_c, hits_d = hits[at], hits[at + 1], hits[at + 2], hits[at + 3]
-        for segment in range(padded):
-            scores[segment] += (hits_a * sums[a, segment] + hits_b * sums[b, segment]) + (
-                hits_c * sums[c, segment] + hits_d * sums[d, segment]
-            )
+    """Each segment's cos θ times the vector's length, adding four categories in a sweep."""
+    for segment in range(0, count, LANES):
+        score = spread(0.0)
+        for at in range(0, entries, 4):
+            a = spread(hits[at]) * load(sums, (categories[at], segment))
+            b = spread(hits[at + 1]) * load(sums, (categories[at + 1], segment))
+            c = spread(hits[at + 2]) * load(sums, (categories[at + 2], segment))
+            d = spread(hits[at + 3]) * load(sums, (categories[at + 3], segment))
+            score += (a + b) + (c + d)
+        save(scores, segment, score * load(inverse_lengths, segment))
 
 
 @inlined
 def _match(
-    scores: np.ndarray,
-    inverse_lengths: np.ndarray,
-    count: int,
-    least: float,
-    matches: np.ndarray,
-    end: int,
-) -> int:
-    """Append the segments with cos θ >= λ, whose scores become cos θ times the vector's length."""
-    for segment in range(count):
-        score = scores[segment] * inverse_lengths[segment]
-        if score >= least:
-            scores[segment] = score
-            matches[end] = segment
+    scores: np.ndarray, count: int, least: float, slack: float, matches: np.ndarray, end: int
+) -> tuple[int, int]:
+    """Append the segments that score at least `least`. Returns the best, and the new end."""
+    best, to_beat = UNMATCHED, -1
+    for first in range(0, count, WORD):
+        matching = marks(scores, first, count, least, np.inf)
+        while matching:
+            segment = first + lowest_bit(matching)
+            matching &= matching - 1
+            matches[np.uint64(end)] = segment
             end += 1
-    return end
-
-
-@inlined
-def _best_match(scores: np.ndarray, matches: np.ndarray, first: int, end: int, slack: float) -> int:
-    best, to_beat = UNMATCHED, -1.0
-    for place in range(first, end):
-        if scores[matches[place]] > to_beat:
-            best = matches[place]
-            to_beat = scores[best] + slack
-    return best
+            score = scores[np.uint64(segment)]
+            if rank(score) > to_beat:
+                best, to_beat = segment, rank(score + slack)
+    return best, end
 
 
 @inlined

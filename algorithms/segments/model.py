@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from ..columns import matrix, vectors
 from ..errors import InputError
-from ..matrices import Layout, read_row
+from ..matrices import Layout, lists, read_row
 from ..miner import LABELS, Miner, Rows
 from .kernel import UNMATCHED, ZERO, Labels
 from .naming import segment_name
-from .segmentation import LARGEST, SMALLEST, Segmentation, read_counts
+from .segmentation import LARGEST, SMALLEST, Segmentation, check_counts, read_counts
 from .settings import SegmentSettings
 from .sweep import AUTO_ANGLES, Trial, most_readable, sweep
 
@@ -91,7 +91,7 @@ class CosineSegments(Miner[SegmentSettings]):
             column = records["vector"] if "vector" in records.column_names else None
             if column is None or not pa.types.is_fixed_size_list(column.type):
                 raise InputError("the records need a `vector` column of fixed-size lists of counts")
-            _, self._layout = read_counts(column, self._layout)
+            self._layout = check_counts(column, self._layout)
         return super().update(records)
 
     def describe(self) -> dict[str, Any]:
@@ -137,7 +137,7 @@ class CosineSegments(Miner[SegmentSettings]):
         zero = labels.primary == ZERO
         self._counters["zero_vectors"] += int(np.count_nonzero(zero))
         self._counters["overflow"] += int(np.count_nonzero(labels.primary == UNMATCHED))
-        self._counters["overlapping"] += int(np.count_nonzero(np.diff(labels.offsets) > 1))
+        self._counters["overlapping"] += labels.overlapping
         primary = pa.array(labels.primary, mask=zero if zero.any() else None)
         return {LABELS: pa.table({"segment": primary, "segments": _all_matches(labels)})}
 
@@ -148,7 +148,7 @@ class CosineSegments(Miner[SegmentSettings]):
             "segment": np.arange(found.count),
             "size": found.sizes,
             "members": found.members,
-            "vector": vectors(found.means).cast(pa.list_(pa.float64())),
+            "vector": lists(found.means),
         }
         return {"segments": pa.table(columns)}
 

@@ -79,14 +79,17 @@ def most_readable(trials: Sequence[Trial]) -> Trial:
 
 def leading_segments(sizes: np.ndarray) -> int:
     """How many of the largest segments hold 90% of the vectors."""
-    covered = np.cumsum([0, *np.sort(sizes)[::-1]])
-    return int(np.searchsorted(100 * covered, COVERED_PERCENT * covered[-1]))
+    covered = np.sort(sizes)[::-1].cumsum()
+    total = int(covered[-1]) if len(covered) else 0
+    return int((100 * covered).searchsorted(COVERED_PERCENT * total)) + 1 if total else 0
 
 
 def _highest_cosine(means: np.ndarray) -> float:
-    units = means / np.linalg.norm(means, axis=1, keepdims=True)
+    units = means / np.sqrt((means * means).sum(axis=1, keepdims=True))
+    cosines = units @ units.T
+    cosines.flat[:: len(units) + 1] = 0
     # Rounded, so that no machine's way of adding can tip a comparison.
-    return round(float(np.triu(units @ units.T, 1).max(initial=0)), 12)
+    return round(float(cosines.max(initial=0)), 12)
 
 
 def _try_angle(rows: np.ndarray, angle: float, settings: SegmentSettings) -> Trial:
@@ -96,14 +99,15 @@ def _try_angle(rows: np.ndarray, angle: float, settings: SegmentSettings) -> Tri
     similarity = round(math.cos(math.radians(angle)), 15)
     found = Segmentation(rows.shape[1], similarity, settings)
     labels = found.learn(rows)
-    leading = leading_segments(found.sizes)
-    largest = np.argsort(-found.sizes, kind="stable")[: min(leading, MOST_LEADING)]
+    sizes = found.sizes
+    leading = leading_segments(sizes)
+    largest = (-sizes).argsort(kind="stable")[: min(leading, MOST_LEADING)]
     return Trial(
         angle,
         similarity,
         found.count,
         leading,
         closest=_highest_cosine(found.means[largest]),
-        overlapping=int(np.count_nonzero(np.diff(labels.offsets) > 1)),
+        overlapping=labels.overlapping,
         overflow=int(np.count_nonzero(labels.primary == UNMATCHED)),
     )
