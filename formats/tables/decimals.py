@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from ...algorithms.compiled import borrowing_part
 from ..primitives import eight_bytes, high_product, wide
@@ -12,16 +12,19 @@ _ZERO, _NINE, _MINUS, _PLUS, _LETTER_E = b"09-+e"
 _LOWER_CASE_BIT = 0x20
 _HIGH_HALVES = ~0x0F0F0F0F0F0F0F0F
 _MOST_DIGITS = 19
-_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
+_TENS = np.array([10**power for power in range(9)], np.uint64)
 _REACH = 64
 
 _POWERS = [Fraction(10) ** power for power in range(-_REACH, _REACH + 1)]
 _SCALES = np.array([2.0 ** np.frexp(float(power))[1] for power in _POWERS])
-_LEADING_BITS = np.array(
-    [int(power / Fraction(scale) * 2**64) for power, scale in zip(_POWERS, _SCALES, strict=True)],
+_BITS = np.array(
+    [
+        divmod(int(power / Fraction(scale) * 2**128), 2**64)
+        for power, scale in zip(_POWERS, _SCALES, strict=True)
+    ],
     np.uint64,
 )
-"""Each power of ten is its scale times these bits, taken as a fraction that was rounded down."""
+"""Each power of ten is its scale times these 128 bits, as a fraction that was rounded down."""
 
 
 @borrowing_part
@@ -39,7 +42,6 @@ def number_at(text: np.ndarray, at: int, mark: int) -> tuple[float, int]:
     if text[np.uint64(at)] == mark:
         point = at
         digits, at = _eights(text, point + 1, digits)
-        digits, at = _digits(text, at, digits)
         power = point + 1 - at
         valid &= power < 0
         count -= power + starts_with_zero
@@ -66,31 +68,37 @@ def _digits(text: np.ndarray, at: int, number: np.uint64) -> tuple[np.uint64, in
 
 @borrowing_part
 def _eights(text: np.ndarray, at: int, number: np.uint64) -> tuple[np.uint64, int]:
-    """Like `_digits`, for as long as eight follow. They are joined in pairs, fours and eights."""
+    """Like `_digits`, up to eight at a time. They are joined in pairs, fours and eights."""
     while at + 8 <= len(text):
         run = eight_bytes(text, at) ^ 0x3030303030303030
-        if run & _HIGH_HALVES or (run + 0x0606060606060606) & _HIGH_HALVES:
-            break
+        others = (run | (run + 0x0606060606060606)) & _HIGH_HALVES
+        count = 8
+        if others:
+            count = trailing_zeros(others) >> 3
+            run = run << 8 << 56 - 8 * count
         run = (run * 10 + (run >> 8)) & 0x00FF00FF00FF00FF
         run = (run * 100 + (run >> 16)) & 0x0000FFFF0000FFFF
         run = (run * 10_000 + (run >> 32)) & 0xFFFFFFFF
-        number = number * np.uint64(10**8) + np.uint64(run)
-        at += 8
-    return number, at
+        number = number * _TENS[np.uint64(count)] + np.uint64(run)
+        at += count
+        if others:
+            return number, at
+    return _digits(text, at, number)
 
 
 @borrowing_part
 def _nearest(digits: np.uint64, power: int) -> float:
-    """`digits` times ten to the `power`, by the methods of Clinger and of Eisel and Lemire."""
-    if digits <= np.uint64(2**53) and abs(power) < len(_EXACT_POWERS):
-        # Both operands are exact, so the result is rounded once.
-        exact = float(wide(digits))
-        return exact / _EXACT_POWERS[-power] if power < 0 else exact * _EXACT_POWERS[power]
-    if digits == np.uint64(0):
+    """`digits` times ten to the `power`, by the method of Eisel and Lemire."""
+    if not digits:
         return 0.0
-    shift = leading_zeros(digits)
-    least = high_product(digits << shift, _LEADING_BITS[power + _REACH])
-    # The true product is below `least` + 2. If both bounds round alike, so does it.
-    if float(least) != float(least + np.uint64(2)):
+    place, shift, one = np.uint64(power + _REACH), leading_zeros(digits), np.uint64(1)
+    digits <<= shift
+    carried = high_product(digits, _BITS[place, 1])
+    low = digits * _BITS[place, 0] + carried
+    high = high_product(digits, _BITS[place, 0]) + np.uint64(low < carried)
+    # The true product is less than 2 above these 128 bits. If both bounds round alike, so does it.
+    # A last bit of 1 stands for whatever follows the upper half.
+    least, most = high | np.uint64(low > 0), high + np.uint64(low > ~np.uint64(2)) | one
+    if float(least) != float(most):
         return np.nan
-    return float(least) * _SCALES[power + _REACH] / float(np.uint64(1) << shift)
+    return float(least) * _SCALES[place] / float(one << shift)

@@ -63,7 +63,7 @@ class DelimitedTable(Table):
 
     def _cells(self, records: pa.Array, wanted: Wanted) -> dict[str, pa.Array]:
         separator, mark = self.dialect.separator, "," if wanted.decimal == "comma" else "."
-        if not (wanted.numeric and len(records)) or separator in f"{mark}+-" or separator.isalnum():
+        if not len(records) or separator in f"{mark}+-" or separator.isalnum():
             return self._parse(records, wanted)
         numeric, columns = set(wanted.numeric), set(wanted.columns)
         pattern = Pattern(

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...algorithms.errors import InputError
@@ -37,7 +38,7 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return max(n for n, cell in enumerate(self.cells, 1) if cell)
+        return next(n for n in range(len(self.cells), 0, -1) if self.cells[n - 1])
 
     @property
     def values(self) -> tuple[bool, ...]:
@@ -46,6 +47,12 @@ class Row(NamedTuple):
 
 
 def find_dialect(lines: list[str], separator: str | None, header: str) -> Dialect:
+    return _dialect(tuple(lines), separator, header)
+
+
+@lru_cache(maxsize=4)  # each part of a file asks again
+def _dialect(head: tuple[str, ...], separator: str | None, header: str) -> Dialect:
+    lines = list(head)
     if hint := SEPARATOR_HINT.fullmatch(lines[0] if lines else ""):
         separator, lines = separator or hint[1], ["", *lines[1:]]
     if separator:
@@ -111,7 +118,7 @@ def parse_rows(lines: list[str], separator: str) -> list[Row]:
                 quoted = next(reader)
                 if line + reader.line_num <= len(lines):  # else a quote is never closed
                     cells, count = quoted, reader.line_num
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := list(map(str.strip, cells))):
             rows.append(Row(line, line + count, cells))
         line += count
     return rows

@@ -24,6 +24,7 @@ class ParquetTable(Table):
         if is_compressed(path):
             raise InputError(f"{path}: a Parquet file inside an archive; unpack it first")
         with _open(path) as file:
+            self._footer = file.metadata
             self._paths = dotted(schema_paths(file.schema_arrow))
             groups = [file.metadata.row_group(n) for n in range(file.num_row_groups)]
             self._bounds = list(accumulate((group.num_rows for group in groups), initial=0))
@@ -50,7 +51,7 @@ class ParquetTable(Table):
             return
         paths = {name: self._paths[name] for name in columns}
         stored = list(dict.fromkeys(path[0] for path in paths.values()))
-        with _open(self.path) as file:
+        with _open(self.path, self._footer) as file:
             batches = file.iter_batches(max(1, size // self._row_bytes), groups, stored, False)
             tables = (
                 pa.table({n: table_column(b, path) for n, path in paths.items()}) for b in batches
@@ -59,10 +60,10 @@ class ParquetTable(Table):
 
 
 @contextmanager
-def _open(path: str) -> Iterator[pq.ParquetFile]:
+def _open(path: str, footer: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
     with open_uncompressed(path) as file:
         try:
-            yield pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            yield pq.ParquetFile(file, metadata=footer, buffer_size=1 << 16, pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
             raise InputError(
                 f"{path}: the Parquet file is truncated or damaged ({error})"

@@ -13,10 +13,11 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
 from ..chunks import Split
-from ..primitives import find
+from ..primitives import LANES, find, places
 from ..sources import open_uncompressed
 from .rows import Rows, pieces, text_blocks
 
@@ -210,6 +211,9 @@ def _closing_quote(text: np.ndarray, at: int, reach: int) -> tuple[int, int]:
     """The closing quote, or the first line feed from `reach` on, and the line feeds passed."""
     feeds = 0
     while at < len(text):
+        if at + LANES <= len(text):
+            marks = places(text, _QUOTE, at) | places(text, _LINE_FEED, at)
+            at += trailing_zeros(marks | 1 << LANES - 1)
         byte = text[np.uint64(at)]
         if byte == _QUOTE:
             if text[at + 1] != _QUOTE:

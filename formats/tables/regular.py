@@ -1,4 +1,4 @@
-"""The fast way through rows of numbers: a kernel for the rows that are spelled like a pattern.
+"""The fast way through rows: a kernel for the rows that are spelled like a pattern.
 
 Arrow's readers are several times slower, so they are left only the other rows.
 """
@@ -11,16 +11,15 @@ import pyarrow as pa
 
 from ...algorithms.columns import read_only
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import same, wide
+from ..primitives import copy, find, same, wide
 from .decimals import number_at
-from .rows import pieces
 
 NUMBER = 0
 INTEGER = 1
 STRING = 2
 """Up to the fixed text that follows, with no quote, backslash or control character."""
 FIELD = 3
-"""Like a string, but it may be in quotes, and is given as bytes."""
+"""Up to the fixed text that follows, or else in quotes with none between. It is given as bytes."""
 
 _SPACE, _QUOTE, _BACKSLASH = b' "\\'
 
@@ -67,7 +66,7 @@ def _fitting(rows: pa.Array, pattern: Pattern) -> tuple[np.ndarray, Cells]:
     is_number = shapes == NUMBER
     slots = np.where(is_number, is_number.cumsum(), (~is_number).cumsum()) - 1
     values = np.zeros((np.count_nonzero(is_number), len(rows)))
-    spans = np.empty((len(rows), len(shapes) - len(values), 2), np.int32)
+    spans = np.zeros((len(shapes) - len(values), len(rows), 2), np.int32)
     fits = np.zeros(len(rows), bool)
     _read(text, bounds, fixed, fixed_bounds, shapes, slots, ord(pattern.mark), values, spans, fits)
 
@@ -79,12 +78,27 @@ def _fitting(rows: pa.Array, pattern: Pattern) -> tuple[np.ndarray, Cells]:
         elif is_number[place]:
             cells[name] = pa.array(values[slots[place]])
         else:
-            cuts = np.where(fits[:, None], spans[:, slots[place]], bounds[:-1, None])
-            raw = pieces(text, cuts.ravel()).take(pa.array(2 * np.arange(len(rows)), mask=~fits))
+            raw = _column(text, spans[slots[place]], fits)
             cells[name] = raw if shapes[place] == FIELD else raw.view(pa.string())
             if shapes[place] == INTEGER:
                 cells[name] = cells[name].cast(pa.int64())
     return fits, cells
+
+
+def _column(text: np.ndarray, spans: np.ndarray, fits: np.ndarray) -> pa.Array:
+    """The bytes of one value in each row, or null where the row does not fit."""
+    offsets = np.zeros(len(fits) + 1, np.int32)
+    np.cumsum((spans[:, 1] - spans[:, 0]) * fits, out=offsets[1:])
+    data = np.empty(offsets[-1], np.uint8)
+    _gather(text, spans, offsets, data)
+    buffers = [np.packbits(fits, bitorder="little"), offsets, data]
+    return pa.Array.from_buffers(pa.binary(), len(fits), list(map(pa.py_buffer, buffers)))
+
+
+@borrowing_kernel
+def _gather(text: np.ndarray, spans: np.ndarray, offsets: np.ndarray, data: np.ndarray) -> None:
+    for row in range(len(spans)):
+        copy(data, offsets[row], text, spans[row, 0], offsets[row + 1] - offsets[row])
 
 
 @borrowing_kernel
@@ -114,15 +128,17 @@ def _read(
                     break
                 if shape == NUMBER:
                     values[slot, row] = value
-            elif shape == FIELD and text[at] == _QUOTE:
-                first, last = at + 1, _text_end(text, at + 1, wide(_QUOTE))
-                if text[last] != _QUOTE:
+            elif shape == FIELD and text[np.uint64(at)] == _QUOTE:
+                first, last = at + 1, find(text, _QUOTE, at + 1, stop - 1)
+                if last == stop - 1:
                     break
                 at = last + 1
+            elif shape == FIELD:
+                at = last = find(text, fixed[follows], at, stop - 1)
             else:
                 at = last = _text_end(text, at, wide(fixed[follows]))
             if shape != NUMBER:
-                spans[row, slot, 0], spans[row, slot, 1] = first, last
+                spans[slot, row, 0], spans[slot, row, 1] = first, last
             place += 1
             at = _past(text, at, stop, fixed, follows, fixed_bounds[place + 1])
         fits[row] = place == len(shapes) and at == stop

@@ -112,7 +112,8 @@ def _may_end_in_totals(table: Table) -> bool:
 def _are_totals(lines: pa.Array) -> np.ndarray:
     initials = np.frombuffer(joined(lines), np.uint8).take(_starts(lines))
     found = ~_BEGINS_NUMBER.take(initials)
-    found[found] = numbers(pc.match_substring_regex(lines.filter(found), _TOTALS_ROW))
+    if found.any():
+        found[found] = numbers(pc.match_substring_regex(lines.filter(found), _TOTALS_ROW))
     return found
 
 

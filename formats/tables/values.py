@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from .rows import decode
 Decimal = Literal["auto", "point", "comma"]
 
 _PADDING = " \t\r\n\0\u00a0\u3000"
+_FEW_VALUES = 1_000
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _WITH_POINT, _WITH_COMMA = (
     rf"^[+-]?(([1-9]\d?\d?({group}\d\d\d?)*{group}\d\d\d|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
@@ -132,6 +134,8 @@ def _is_plain(kind: pa.DataType) -> bool:
 
 def floats(cells: pa.Array, decimal: Decimal) -> np.ndarray:
     """Cells as numbers, NaN where there is none. With `auto`, a value such as 1,234 raises."""
+    if pa.types.is_float64(cells.type):
+        return numbers(cells)
     if is_number(cells.type):
         cells = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
         return numbers(cells.cast(pa.float64(), safe=False))
@@ -152,6 +156,10 @@ def implied_decimal(samples: list[pa.Array]) -> Decimal:
     """The decimal mark that the first values of a file prove, or else `auto`."""
     columns = [strings(cells) for cells in samples if not is_number(cells.type)]
     text = pa.chunked_array(columns, pa.string()).combine_chunks()
+    with suppress(pa.ArrowInvalid):
+        text.cast(pa.float64())  # no plain number speaks for a comma, so one for a point settles it
+        if pc.match_substring_regex(text[:_FEW_VALUES], r"^-?\d+\.\d{4,}$").true_count:
+            return "point"
     if not pc.any(pc.match_substring_regex(text, r"[.,]\d")).as_py():
         return "auto"
     _, point, comma = _readings(text.drop_null().unique())
