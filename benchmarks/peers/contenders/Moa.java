@@ -12,29 +12,34 @@ import moa.clusterers.AbstractClusterer;
 import moa.clusterers.clustream.Clustream;
 import moa.clusterers.clustree.ClusTree;
 
-/** Times a MOA clusterer in a warmed JVM. Arguments: NAME FILE.npy DIMENSIONS TUPLES. */
+/**
+ * Times a MOA clusterer in a warmed JVM. Arguments: FILE.npy DIMENSIONS NAME TUPLES SIZE HORIZON.
+ * SIZE is ClusTree's greatest height, or CluStream's number of micro-clusters.
+ */
 public class Moa {
     public static void main(String[] arguments) throws Exception {
         Instance[] tuples = read(
-            Path.of(arguments[1]), Integer.parseInt(arguments[2]), Integer.parseInt(arguments[3]));
-        learn(arguments[0], tuples, tuples.length / 4);
+            Path.of(arguments[0]), Integer.parseInt(arguments[1]), Integer.parseInt(arguments[3]));
+        int size = Integer.parseInt(arguments[4]), horizon = Integer.parseInt(arguments[5]);
+        learn(arguments[2], size, horizon, tuples, tuples.length / 4);
         long start = System.nanoTime();
-        AbstractClusterer model = learn(arguments[0], tuples, tuples.length);
+        AbstractClusterer model = learn(arguments[2], size, horizon, tuples, tuples.length);
         double seconds = (System.nanoTime() - start) / 1e9;
         System.out.println("{\"seconds\": " + seconds + ", \"records\": " + tuples.length
             + ", \"clusters\": " + model.getMicroClusteringResult().size() + "}");
     }
 
-    static AbstractClusterer learn(String name, Instance[] tuples, int count) {
+    static AbstractClusterer learn(String name, int size, int horizon, Instance[] tuples, int count) {
         AbstractClusterer model;
         if (name.equals("ClusTree")) {
             ClusTree tree = new ClusTree();
-            // At most 81 micro-clusters. The default height of 8 gives thousands, and is slower.
-            tree.maxHeightOption.setValue(3);
+            tree.maxHeightOption.setValue(size);
+            tree.horizonOption.setValue(horizon);
             model = tree;
         } else {
             Clustream stream = new Clustream();
-            stream.maxNumKernelsOption.setValue(100);
+            stream.maxNumKernelsOption.setValue(size);
+            stream.timeWindowOption.setValue(horizon);
             model = stream;
         }
         model.prepareForUse();
