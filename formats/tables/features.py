@@ -37,8 +37,8 @@ def choose_features(table: Table, taken: Collection[str]) -> tuple[list[Feature]
     left_out: dict[str, list[str]] = {}
     for name in table.names:
         if name not in taken:
-            _refuse_units(table, name)
             if reason := _why_not(name, table.sample[name]):
+                _refuse_units(table, name)
                 left_out.setdefault(reason, []).append(name)
             else:
                 features += _of_column(table, name)

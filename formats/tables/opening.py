@@ -16,6 +16,7 @@ from .table import SAMPLE_BYTES, Table
 
 Kind = Literal["parquet", "avro", "json", "text"]
 _JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*(["{\[\]]|-?[\d.]+\s*[,\]]|$))')
+_CONTROLS = bytes([*range(0x09), *range(0x0E, 0x1B)])
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -63,8 +64,9 @@ class Head:
                 break
             lines += block.text.split(b"\n", HEAD_LINES)[:-1]
         lines = lines[:HEAD_LINES]
-        controls = sum(len(re.findall(rb"[\x00-\x08\x0e-\x1a]", line)) for line in lines)
-        if controls > 8 and controls * 20 > sum(map(len, lines)):
+        text = b"".join(lines)
+        controls = len(text) - len(text.translate(None, _CONTROLS))
+        if controls > 8 and controls * 20 > len(text):
             raise InputError(
                 f"{self.path}: not UTF-8 text, Parquet or Avro. It begins with {lines[0][:40]!r}"
             )
