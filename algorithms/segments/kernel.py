@@ -165,7 +165,7 @@ def _match(
 
 @inlined
 def _absorb(
-    sums: np.ndarray, inverse_lengths: np.ndarray, segment: int, rows: np.ndarray, row: int
+    sums: np.ndarray, inverse_lengths: np.ndarray, segment: np.uint64, rows: np.ndarray, row: int
 ) -> None:
     squares = 0.0
     for category in range(rows.shape[1]):

@@ -123,9 +123,9 @@ def _starts(lines: pa.Array) -> np.ndarray:
 
 
 def _vectors(rows: Rows, features: list[Feature], roles: Roles) -> pa.Array:
-    columns = np.empty((len(features), len(rows)))
+    points = np.empty((len(rows), len(features)))
     lists: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-    for target, (_, name, element, width) in zip(columns, features, strict=True):
+    for target, (_, name, element, width) in zip(points.T, features, strict=True):
         cells = rows.cells[name]
         if element is None:
             target[:] = roles.numbers(cells, name)
@@ -138,5 +138,6 @@ def _vectors(rows: Rows, features: list[Feature], roles: Roles) -> pa.Array:
             lists[name] = np.where(whole, offsets[:-1], len(values)), padded
         starts, padded = lists[name]
         target[:] = padded[starts + element]
-    rows.reject(~np.isfinite(columns).all(axis=0), BAD_FEATURE)
-    return vectors(columns.T)
+    if not (finite := np.isfinite(points)).all():
+        rows.reject(~finite.all(axis=1), BAD_FEATURE)
+    return vectors(points)

@@ -256,3 +256,20 @@ def test_generated_gaussians_jump_drift_and_hold_noise_as_asked():
     assert numbers(noisy["probability"]).min() == pytest.approx(0.4, abs=0.001)
     with pytest.raises(SettingsError, match="clusters = 0"):
         generate_gaussians(10, clusters=0)
+
+
+@pytest.mark.parametrize("handling", ["tiers", "merge"])
+def test_distances_kept_from_the_last_tuple_equal_those_of_a_loaded_model(handling):
+    random = np.random.default_rng(3)
+    points = random.normal(size=(900, 10)) + 6 * (np.arange(900) // 300)[:, None]
+    for row in range(1, len(points)):
+        repeated = random.random(10) < random.choice([0, 0.9, 1])
+        points[row, repeated] = points[row - 1, repeated]
+    records = pa.table({"vector": vectors(points), "probability": random.uniform(0.3, 1, 900)})
+    settings = {"micro_clusters": 11, "sampling_error": 0.4, "outlier_handling": handling}
+    kept, loaded = PStream(**settings), PStream(**settings)
+    kept.update(records)
+    for start in range(0, len(records), 3):
+        loaded = loaded.copy()
+        loaded.update(records.slice(start, 3))
+    assert loaded.clusters() == kept.clusters()

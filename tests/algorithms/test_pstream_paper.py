@@ -189,3 +189,24 @@ def test_theorems_2_and_3():
         dearer += ruled[0] > plain[0]
         stronger += ruled[1] > plain[1]
     assert dearer > 20 and stronger > 5
+
+
+@pytest.mark.parametrize(("slots", "width"), [(9, 8), (16, 13), (70, 10)])
+@pytest.mark.parametrize("merges", [False, True])
+def test_tuples_that_repeat_some_features_follow_the_definitions(slots, width, merges):
+    points, probabilities = restless(slots, 400, width)
+    random = np.random.default_rng(width)
+    for row in range(1, len(points)):
+        repeated = random.random(width) < random.choice([0, 0.9, 1])
+        points[row, repeated] = points[row - 1, repeated]
+    paper = Paper(slots, error=0.4, full_every=70, merges=merges)
+    rows = mine(
+        points,
+        probabilities,
+        preset="paper",
+        micro_clusters=slots,
+        sampling_error=0.4,
+        snapshot_tuples=70,
+        outlier_handling="merge" if merges else "tiers",
+    )
+    assert_equals_oracle(rows, pstream(points.tolist(), probabilities.tolist(), paper))

@@ -211,3 +211,10 @@ def test_a_bad_similarity_is_refused_with_the_range(similarity):
 )
 def test_names(vector, name):
     assert segment_name(vector, "abcd") == name
+
+
+@pytest.mark.parametrize(("cell", "message"), [(-1, "is not a count"), (None, "is missing")])
+def test_a_bad_whole_number_in_a_stream_is_refused_with_its_place(cell, message):
+    column = pa.array([[1, 2], [3, 4], [5, cell]], pa.list_(pa.int32(), 2))
+    with pytest.raises(InputError, match=f"row 3, column 2: .* {message}"):
+        CosineSegments().update(pa.table({"vector": column}))

@@ -1,5 +1,7 @@
-"""The kernels for rows of numbers and for short words, against Python's own parsers."""
+"""The kernels for regular rows and for short words, against Python's own parsers."""
 
+import csv
+import io
 import json
 import random
 import struct
@@ -12,7 +14,7 @@ import pytest
 from driftmine.algorithms.errors import InputError
 from driftmine.formats.logs.reader import LogReader
 from driftmine.formats.logs.settings import LogSettings
-from driftmine.formats.tables.regular import NUMBER, Pattern, read_regular
+from driftmine.formats.tables.regular import FIELD, NUMBER, Pattern, read_regular
 from driftmine.formats.tables.settings import TupleSettings
 from driftmine.formats.tables.tuples import TupleReader
 from driftmine.formats.tables.words import short_words
@@ -44,6 +46,39 @@ def test_numbers_have_the_bits_that_python_gives():
     found = read_regular(rows, Pattern([b"", b"\n"], [NUMBER], {"x": 0}), parse)["x"].to_pylist()
     assert [struct.pack("d", x) for x in found] == [struct.pack("d", float(x)) for x in written]
     assert 0 < len(left) < len(written) / 5
+
+
+def test_fractions_of_any_length_need_no_other_parser():
+    chance = random.Random(2)
+    written = [f"{chance.gauss(0, 5):.{1 + n % 17}f}" for n in range(20_000)]
+    rows = pa.array([f"{text}\n".encode() for text in written])
+    found = read_regular(rows, Pattern([b"", b"\n"], [NUMBER], {"x": 0}), pytest.fail)
+    assert found["x"].to_pylist() == list(map(float, written))
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_fields_are_those_that_python_wrote(quoting):
+    chance = random.Random(3)
+    pieces = ["a", "é", "\\", ",", " ", "\t", "\n", "x" * 29, '"']
+    weights = [10] * 8 + [1]
+    table = [
+        ["".join(chance.choices(pieces, weights, k=chance.randrange(6))) for _ in "abc"]
+        for _ in range(500)
+    ]
+
+    def line(row):
+        csv.writer(text := io.StringIO(), quoting=quoting, lineterminator="\n").writerow(row)
+        return text.getvalue().encode()
+
+    def parse(rows):
+        assert len(rows) < len(table) / 4
+        cells = [next(csv.reader([row.decode()])) for row in rows.to_pylist()]
+        return {name: pa.array([row[n].encode() for row in cells]) for n, name in enumerate("abc")}
+
+    pattern = Pattern([b"", b",", b",", b"\n"], [FIELD] * 3, {"a": 0, "b": 1, "c": 2})
+    found = read_regular(pa.array(map(line, table)), pattern, parse)
+    for n, name in enumerate("abc"):
+        assert found[name].to_pylist() == [row[n].encode() for row in table]
 
 
 @pytest.mark.parametrize("odd", ["+2", " 2", '"2"', "2.", "02", "2e", "-", "", "2x", "0x2"])
