@@ -22,10 +22,12 @@ def split_unsettled(rows: pa.Table, position: int) -> tuple[pa.Table, pa.Table]:
     return rows.slice(0, rows.num_rows - count), rows.slice(rows.num_rows - count)
 
 
-def without_repeats(rows: pa.Table, snapshot: pa.Table) -> pa.Table:
-    """The rows that a full snapshot does not repeat."""
+def without_repeats(rows: pa.Table, snapshot: pa.Table) -> pa.Table | None:
+    """The rows that a full snapshot does not repeat, or None if there are none."""
     repeated = numbers(rows["position"]) == snapshot["position"][0].as_py()
-    return rows.filter(~(repeated & np.isin(numbers(rows["cluster"]), snapshot["cluster"])))
+    present = set(numbers(snapshot["cluster"]).tolist())
+    repeated[repeated] = [one in present for one in numbers(rows["cluster"])[repeated].tolist()]
+    return None if repeated.all() else rows.filter(~repeated)
 
 
 def thin_pyramid(rows: pa.Table, position: int) -> pa.Table:
