@@ -18,7 +18,7 @@ def measure(tier: Tier, point: np.ndarray) -> float:
     groups, is_new = len(tier.terms), False
     for group in range(groups):
         at = GROUP * group
-        if note_changes(last, point, at, at + GROUP):
+        if differs(last, point, at, at + GROUP):
             is_new = True
             w, x = spread(point[np.uint64(at)]), spread(point[np.uint64(at + 1)])
             y, z = spread(point[np.uint64(at + 2)]), spread(point[np.uint64(at + 3)])
@@ -26,7 +26,9 @@ def measure(tier: Tier, point: np.ndarray) -> float:
                 a, b = load(centres, (at, slot)) - w, load(centres, (at + 1, slot)) - x
                 c, d = load(centres, (at + 2, slot)) - y, load(centres, (at + 3, slot)) - z
                 save(tier.terms, (group, slot), (a * a + b * b) + (c * c + d * d))
-    if note_changes(last, point, GROUP * groups, len(point)) | is_new:
+    if is_new or differs(last, point, GROUP * groups, len(point)):
+        for feature in range(len(point)):
+            last[feature] = point[feature]
         for slot in range(0, count, LANES):
             squares = spread(0.0)
             for group in range(groups):
@@ -38,12 +40,10 @@ def measure(tier: Tier, point: np.ndarray) -> float:
 
 
 @borrowing_part
-def note_changes(last: np.ndarray, point: np.ndarray, low: int, high: int) -> bool:
-    """Copy some features of the point over those of the last. Gives whether any differed."""
+def differs(last: np.ndarray, point: np.ndarray, low: int, high: int) -> bool:
     changes = 0
     for feature in range(np.uint64(low), np.uint64(high)):
         changes |= rank(last[feature]) ^ rank(point[feature])
-        last[feature] = point[feature]
     return changes != 0
 
 
