@@ -1,14 +1,14 @@
 """The snapshots table: its columns, and how positions and times point into it."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 
 from ..columns import numbers
 from ..errors import InputError
-from ..settings import with_zone
+from ..settings import as_micros
 
 STATES = WEAK, TRANSITIONAL, STRONG = ("weak", "transitional", "strong")
 
@@ -32,8 +32,6 @@ each feature by `scale`, which is null without scaling. A `time` column may foll
 Moment = int | datetime | str
 """A position or a time, or either as text. A time without a zone is UTC."""
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
 
 def locate(snapshots: pa.Table, moment: Moment) -> tuple[np.ndarray, int]:
     """Each row's position or time, whichever `moment` is, and the moment on the same scale."""
@@ -43,8 +41,7 @@ def locate(snapshots: pa.Table, moment: Moment) -> tuple[np.ndarray, int]:
         return numbers(snapshots["position"]), int(moment)
     if "time" not in snapshots.column_names or snapshots["time"].null_count:
         raise InputError("these tuples have no times; give a position instead")
-    aware = with_zone(moment)
-    return numbers(snapshots["time"]), (aware - _EPOCH) // timedelta(microseconds=1)
+    return numbers(snapshots["time"]), as_micros(moment)
 
 
 def centres_and_scale(snapshots: pa.Table) -> tuple[np.ndarray, np.ndarray]:

@@ -9,8 +9,7 @@ import pyarrow.compute as pc
 
 from ...algorithms.columns import TEXT, numbers
 from .distinct import Distinct, distinct_values
-from .spans import BACKSLASH, SPACE, SPAN
-from .windows import with_margin
+from .spans import BACKSLASH, SPACE
 
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|u00([01][0-9a-fA-F])|(["\\bfnrtv]))')
 _ESCAPED = dict(zip(b'"\\bfnrtv', b'"\\\b\f\n\r\t\v', strict=True))
@@ -23,11 +22,6 @@ def text_columns(text: np.ndarray, columns: Sequence[np.ndarray], escaped: bool)
     `escaped`: the server writes some bytes with a backslash, as in `\\"` and `\\xe9`.
     """
     return [_column(distinct_values(text, spans), escaped) for spans in columns]
-
-
-def text_column(text: np.ndarray, spans: np.ndarray, slot: int, escaped: bool) -> pa.Array:
-    """One slot of an array with a start and a stop for each record and slot."""
-    return text_columns(with_margin(text), [spans[:, slot].copy().view(SPAN)[:, 0]], escaped)[0]
 
 
 def _column(distinct: Distinct, escaped: bool) -> pa.Array:

@@ -23,12 +23,12 @@ from ..lines import (
 from ..sources import is_compressed
 from ..storage import storage_for
 from ..tally import Example, Tally
-from .dictionaries import text_column
+from .dictionaries import text_columns
 from .json_documents import is_document, object_blocks
 from .recognition import HEAD_BYTES, Format, Recogniser, data_rows, sample
 from .records import build_records
 from .settings import LogSettings
-from .spans import Lines, merged, split_lines, unmatched
+from .spans import Lines, as_spans, merged, split_lines, unmatched
 from .w3c import W3CFormat
 
 MISFIT = "the line does not fit the format"
@@ -191,7 +191,7 @@ def rejected_lines(lines: Lines, faults: dict[str, np.ndarray]) -> pa.Table:
     order = np.argsort(rows, kind="stable")
     causes = np.repeat(np.arange(len(faults)), [len(part) for part in faults.values()])[order]
     bounds = lines.bounds[rows[order]]
-    raw = text_column(lines.text, bounds[:, None, :2].copy(), 0, escaped=False)
+    [raw] = text_columns(lines.text, [as_spans(bounds[:, 0], bounds[:, 1])], escaped=False)
     columns = [
         bounds[:, 2],
         pa.array(list(faults)).take(causes),

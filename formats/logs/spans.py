@@ -13,15 +13,11 @@ from ...algorithms.compiled import borrowing_kernel, borrowing_part
 from ..primitives import LOOK_AHEAD, prefetch, unsigned, wide
 from .windows import constant, find_far, peek, same, with_margin
 
-SLOTS = (
-    *("time", "date", "request", "target", "query", "client", "forwarded_for", "agent"),
-    *("referrer", "method", "status", "host", "user", "session", "stream", "probability"),
-)
 NO_SLOT = -1
 SPAN = np.dtype([("start", np.int32), ("stop", np.int32)])
 
 Spans = dict[str, np.ndarray]
-"""For each role that a format fills, a `SPAN` of each record. The roles are among the `SLOTS`."""
+"""For each role that a format fills, such as `time` or `client`, a `SPAN` of each record."""
 
 SHORTEST_RECORD = 8
 READ_AHEAD = 1 << 12
@@ -83,6 +79,10 @@ def long_enough(lines: Lines, rows: np.ndarray) -> np.ndarray:
     if len(rows) * SHORTEST_RECORD <= len(lines.text):
         return rows
     return rows[lines.bounds[rows, 1] - lines.bounds[rows, 0] >= SHORTEST_RECORD]
+
+
+def as_spans(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    return np.column_stack([starts, stops]).astype(np.int32).view(SPAN)[:, 0]
 
 
 def are_filled(column: np.ndarray) -> np.ndarray:

@@ -11,15 +11,13 @@ from .spans import (
     DOT,
     NINE,
     SLASH,
-    SLOTS,
     SPACE,
-    SPAN,
     ZERO,
     Spans,
     column_of,
     span_at,
 )
-from .windows import constant, find, peek, same, with_margin
+from .windows import constant, find, peek, same
 
 NO_STATUS = -1
 NO_TIME = np.iinfo(np.int64).min
@@ -54,17 +52,6 @@ def narrow(text: np.ndarray, spans: Spans, count: int) -> None:
     if "query" in spans:
         _trim_queries(text, own("target"), spans["query"])
     _split_clients(text, own("client"), own("forwarded_for"))
-
-
-def settle(text: np.ndarray, spans: np.ndarray, times: np.ndarray, statuses: np.ndarray) -> None:
-    """Narrow and read an array with a start and a stop for each record and each of the `SLOTS`."""
-    text, slots = with_margin(text), spans.view(SPAN)[:, :, 0].T
-    columns = dict(zip(SLOTS, slots.copy(), strict=True))
-    narrow(text, columns, len(spans))
-    read_times(text, columns["time"], times)
-    read_statuses(text, columns["status"], statuses)
-    for role, column in columns.items():
-        slots[SLOTS.index(role)] = column
 
 
 @borrowing_kernel

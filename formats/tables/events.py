@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...algorithms.columns import numbers, read_only
+from ...algorithms.columns import numbers
 from ...algorithms.errors import DriftmineError, InputError
 from ..chunks import Chunk, Split
-from ..logs.dictionaries import rewritten, text_column, with_values
+from ..logs.dictionaries import rewritten, text_columns, with_values
 from ..logs.json_formats import ACCESS
 from ..logs.records import BAD_PROBABILITY, bare_host
 from ..logs.settings import LogSettings
-from ..logs.spans import SLOTS
-from ..logs.values import settle
+from ..logs.spans import as_spans
+from ..logs.values import narrow
+from ..logs.windows import with_margin
 from ..requests import REQUESTS
 from .dialect import find_dialect
 from .opening import Head
@@ -161,16 +162,13 @@ def _as_in_a_log(column: pa.Array, role: str) -> dict[str, pa.Array]:
     if not pc.any(pc.match_substring_regex(values, "://" if role == "target" else "[:,]")).as_py():
         return {role: column}
     sizes = numbers(pc.binary_length(values))
-    text = read_only(np.frombuffer("".join([*values.to_pylist(), "\n"]).encode(), np.uint8))
-    spans = np.zeros((len(values), len(SLOTS), 2), np.int32)
-    spans[:, SLOTS.index(role)] = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
-    settle(text, spans, np.empty(len(values), np.int64), np.empty(len(values), np.int16))
-    parts = {
-        part: text_column(text, spans, SLOTS.index(part), escaped=False).dictionary_decode()
-        for part in (role, "host" if role == "target" else "forwarded_for")
-    }
+    text = with_margin(np.frombuffer("".join([*values.to_pylist(), "\n"]).encode(), np.uint8))
+    spans = {role: as_spans(sizes.cumsum() - sizes, sizes.cumsum())}
+    narrow(text, spans, len(values))
+    roles = role, "host" if role == "target" else "forwarded_for"
+    found = text_columns(text, [spans[part] for part in roles], escaped=False)
     return {
-        part: with_values(column, distinct)
-        for part, distinct in parts.items()
+        part: with_values(column, distinct.dictionary_decode())
+        for part, distinct in zip(roles, found, strict=True)
         if part == role or distinct.null_count < len(distinct)
     }
