@@ -46,11 +46,26 @@ def vectors(rows: np.ndarray) -> pa.FixedSizeListArray:
     return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
 
 
+def lists(rows: np.ndarray) -> pa.ListArray:
+    """The rows of a matrix as lists, for an output table."""
+    starts = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(pa.array(starts), pa.array(rows.ravel()))
+
+
 def ragged(column: Column) -> tuple[np.ndarray, pa.Array]:
     """A list column as offsets that start at 0, and the values that they point into."""
     array = whole(column)
     offsets = numbers(array.offsets).astype(np.int64) if len(array) else np.zeros(1, np.int64)
     return read_only(offsets - offsets[0]), array.flatten()
+
+
+def offsets_and_bytes(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each value of a string or binary array begins, and the bytes that hold them all."""
+    if not len(values):
+        return read_only(np.zeros(1, np.int32)), np.frombuffer(b"", np.uint8)
+    _, offsets, data = values.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    return read_only(starts), read_only(np.frombuffer(data or b"", np.uint8))
 
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:

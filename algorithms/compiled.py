@@ -29,3 +29,8 @@ def borrowing_part(function: Function) -> Function:
     """A helper of borrowing kernels, merged into them. Python cannot call it."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+
+
+def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    """For an intrinsic: the address of an element of a contiguous array."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])

@@ -161,14 +161,6 @@ def at_most(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """`lowest_bit(bits)`: the place of the lowest bit that is set. There must be one."""
-    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(
-        *values, cgutils.true_bit
-    )
-
-
-@intrinsic
 def rank(typing: Any, value: Any) -> Any:
     """`rank(value)`: an integer that sorts like a float that is not negative: its bits.
 

@@ -76,12 +76,6 @@ def refuse_cells(rows: np.ndarray, bad: np.ndarray, layout: Layout, reason: str)
         )
 
 
-def lists(rows: np.ndarray) -> pa.ListArray:
-    """The rows of a matrix as lists, for an output table."""
-    starts = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
-    return pa.ListArray.from_arrays(pa.array(starts), pa.array(rows.ravel()))
-
-
 def _plain_values(row: Any, layout: Layout, missing: float | None) -> Sequence[Any]:
     kind = type(row)
     if layout.names and isinstance(row, dict):

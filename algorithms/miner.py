@@ -157,6 +157,10 @@ class Miner(ABC, Generic[S]):
     def copy(self) -> Self:
         return self.from_bytes(self.to_bytes())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickling the attributes would part arrays that share their memory."""
+        return self.from_bytes, (self.to_bytes(),)
+
     def _settled(self) -> Self:
         """The model to read results from: this one, or a copy that has learned what waits."""
         if self.waiting:
@@ -201,6 +205,8 @@ class Miner(ABC, Generic[S]):
         if labels is not None:
             positions = np.arange(self._position - records.num_rows, self._position) + 1
             columns = dict(zip(labels.column_names, labels.columns, strict=True))
+            # pandas' notes on the input would misdescribe the columns that labels replace.
+            records = records.replace_schema_metadata()
             rows[LABELS] = with_columns(records, **columns | {"position": positions})
         return rows
 

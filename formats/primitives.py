@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..algorithms.compiled import address_of
+
 BYTE, WORD = ir.IntType(8), ir.IntType(64)
 _ADDRESS = BYTE.as_pointer()
 LANES = 32
@@ -22,10 +24,6 @@ wide = cast(Callable[[Any], int], np.int64)
 """An array's element as a 64-bit number, so that a helper is compiled for that type alone."""
 unsigned = cast(Callable[[Any], int], np.uint64)
 """An index that Numba need not test for being negative."""
-
-
-def address_of(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
 def call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -71,9 +69,10 @@ def places(typing: Any, text: Any, byte: Any, start: Any) -> Any:
 
 
 @intrinsic
-def find(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
-    """`find(text, byte, start, stop)`: the first place of `byte` in [start, stop), else `stop`.
+def find_within(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
+    """`find_within(text, byte, start, stop)`: the first `byte` in [start, stop), else `stop`.
 
+    It never reads past the array's end, and so needs no margin.
     Most fields are short, so their first bytes are searched without the cost of calling memchr.
     """
 
@@ -99,8 +98,10 @@ def find(typing: Any, text: Any, byte: Any, start: Any, stop: Any) -> Any:
 
 
 @intrinsic
-def same(typing: Any, text: Any, start: Any, other: Any, other_start: Any, count: Any) -> Any:
-    """`same(text, start, other, other_start, count)`: whether `count` bytes are equal."""
+def same_within(
+    typing: Any, text: Any, start: Any, other: Any, other_start: Any, count: Any
+) -> Any:
+    """`same_within(text, start, other, other_start, count)`: whether `count` bytes are equal."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left = address_of(context, builder, text, values[0], values[1])

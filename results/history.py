@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ class Report(NamedTuple):
 class _Found(NamedTuple):
     commit: int
     position: int
-    pieces: list[Records]
+    pieces: list[tuple[int, Records]]
+    """Each with its part's place in the table."""
 
 
 def mined_stream(output: Output, step: str, stream: str | None) -> str:
@@ -129,12 +131,14 @@ def _last_at(
         raise InputError(
             f"there is no {kind} at or before {moment}; {_extent(output, table, stream)}"
         )
-    return pa.concat_tables(rows.select() for rows in found.pieces) if found else now.slice(0, 0)
+    pieces = sorted(found.pieces, key=itemgetter(0)) if found else []
+    return pa.concat_tables(rows.select() for _, rows in pieces) if found else now.slice(0, 0)
 
 
 def _search(output: Output, table: str, stream: str, at: Moment) -> _Found | None:
     """The last whole snapshot or report by `at`. Each file that is read rules out others."""
-    parts = sorted(output.parts(table), key=lambda part: (part.commit, _times(part)))
+    places = {part: place for place, part in enumerate(output.parts(table))}
+    parts = sorted(places, key=lambda part: (part.commit, _times(part)))
     found: _Found | None = None
     while parts:
         part = parts.pop(len(parts) // 2)
@@ -148,8 +152,9 @@ def _search(output: Output, table: str, stream: str, at: Moment) -> _Found | Non
                 last = _Found(part.commit, positions.max(), [])
                 found = last if found is None or last[:2] > found[:2] else found
                 if last[:2] == found[:2]:
-                    found.pieces.append(rows.filter(positions == last.position))
-                    bound = part.commit, _earliest(found.pieces[-1], -inf)
+                    rows = rows.filter(positions == last.position)
+                    found.pieces.append((places[part], rows))
+                    bound = part.commit, _earliest(rows, -inf)
                     parts = [other for other in parts if (other.commit, _times(other)[1]) >= bound]
     return found
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from ..columns import offsets_and_bytes
 from ..compiled import borrowing_kernel
-from .text import offsets_and_bytes
 
 PATH = 1
 """It begins with a slash."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns import numbers, read_only, whole
+from ..columns import numbers, offsets_and_bytes, whole
 from ..grouping import numbered
 
 _EMPTY = pa.array([""], pa.string())
@@ -79,15 +79,6 @@ def distinct_pairs(
 def chosen_rows(column: Any, rows: np.ndarray) -> Any:
     """A NumPy or Arrow array at these increasing places, which are often all of them."""
     return column if len(rows) == len(column) else column.take(rows)
-
-
-def offsets_and_bytes(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Where each value of a string or binary array begins, and the bytes that hold them all."""
-    if not len(values):
-        return read_only(np.zeros(1, np.int32)), np.frombuffer(b"", np.uint8)
-    _, offsets, data = values.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
-    return read_only(starts), read_only(np.frombuffer(data or b"", np.uint8))
 
 
 def sizes(values: pa.Array) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns import offsets_and_bytes
 from ..grouping import numbered
-from .text import Coded, distinct_pairs, offsets_and_bytes, sizes
+from .text import Coded, distinct_pairs, sizes
 
 BUSIEST_CLIENTS = 20
 _LINE_FEED = pa.scalar("\n")

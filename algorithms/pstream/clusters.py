@@ -4,9 +4,10 @@ import math
 from typing import cast
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..compiled import borrowing_kernel, borrowing_part, inlined
-from ..lanes import WORD, lowest_bit, marks, rank
+from ..lanes import WORD, marks, rank
 from .distances import forget_point, measure, measure_again, measure_gaps
 from .state import Record, Rules, Tier
 
@@ -26,7 +27,7 @@ def choose(tier: Tier, least: float, gain: float, rules: Rules) -> tuple[int, in
     for first in range(0, tier.filled[0], WORD):
         near = marks(tier.squares, first, tier.filled[0], -np.inf, limit)
         while near:
-            slot = first + lowest_bit(near)
+            slot = first + trailing_zeros(near)
             near &= near - 1
             square, cluster = tier.squares[np.uint64(slot)], tier.clusters[np.uint64(slot)]
             # `&`, because the branches of `and` would be mispredicted.

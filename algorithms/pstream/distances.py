@@ -66,7 +66,11 @@ def measure_again(tier: Tier, point: np.ndarray, slot: np.uint64) -> None:
 
 @borrowing_part
 def forget_point(tier: Tier) -> None:
-    """Have `measure` start afresh. Every change to centres but that by `absorb` needs this."""
+    """Have `measure` start afresh, as it must after centres change.
+
+    `absorb` measures its cluster again instead. `found` and `merge` leave it to the `absorb` and
+    the `move` that follow them.
+    """
     for feature in range(len(tier.last_point)):
         tier.last_point[feature] = np.nan
 

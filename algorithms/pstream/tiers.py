@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..columns import read_only
-from ..matrices import lists
+from ..columns import lists, read_only
 from ..miner import LABELS, Rows
 from .clusters import NONE, assign
 from .expiry import LEAST_EXPECTED

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..compiled import borrowing_kernel, inlined
-from ..lanes import LANES, WORD, load, lowest_bit, marks, rank, save, spread
+from ..lanes import LANES, WORD, load, marks, rank, save, spread
 
 TOLERANCE = 1e-12
 """Cosines this close count as equal, so that λ = 1 groups parallel vectors."""
@@ -153,7 +154,7 @@ def _match(
     for first in range(0, count, WORD):
         matching = marks(scores, first, count, least, np.inf)
         while matching:
-            segment = first + lowest_bit(matching)
+            segment = first + trailing_zeros(matching)
             matching &= matching - 1
             matches[np.uint64(end)] = segment
             end += 1

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from ..columns import matrix, vectors
+from ..columns import lists, matrix, vectors
 from ..errors import InputError
-from ..matrices import Layout, lists, read_row
+from ..matrices import Layout, read_row
 from ..miner import LABELS, Miner, Rows
 from .kernel import UNMATCHED, ZERO, Labels
 from .naming import segment_name

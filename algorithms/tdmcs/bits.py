@@ -6,9 +6,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
-from ..compiled import borrowing_part
+from ..compiled import address_of, borrowing_part
 
 NOWHERE = 1 << 62
 
@@ -22,14 +23,6 @@ def count_bits(context: Any, word: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(context: Any, word: Any) -> Any:
-    def generate(target: Any, builder: Any, _: Any, words: Any) -> Any:
-        return builder.cttz(words[0], target.get_constant(types.boolean, False))
-
-    return types.int64(types.int64), generate
-
-
-@intrinsic
 def highest_bit(context: Any, word: Any) -> Any:
     def generate(target: Any, builder: Any, _: Any, words: Any) -> Any:
         zeros = builder.ctlz(words[0], target.get_constant(types.boolean, False))
@@ -40,8 +33,7 @@ def highest_bit(context: Any, word: Any) -> Any:
 
 def _square(target: Any, builder: Any, kind: Any, array: Any, number: Any) -> Any:
     """The address of a contiguous array's words from 64 · `number` on."""
-    data = target.make_array(kind)(target, builder, array).data
-    first = builder.gep(data, [builder.shl(number, number.type(6))])
+    first = address_of(target, builder, kind, array, builder.shl(number, number.type(6)))
     return builder.bitcast(first, _WORDS.as_pointer())
 
 
@@ -88,6 +80,6 @@ def first_without(members: np.ndarray, others: np.ndarray, start: int) -> int:
     for word in range(start >> 6, len(members)):
         lacking = members[np.uint64(word)] & ~others[np.uint64(word)] & keep
         if lacking:
-            return (word << 6) + lowest_bit(lacking)
+            return (word << 6) + trailing_zeros(lacking)
         keep = -1
     return NOWHERE

@@ -8,9 +8,10 @@ same closure. Every step carries the windows for which it still matters, as the 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..compiled import borrowing_part
-from .bits import NOWHERE, count_bits, first_without, highest_bit, lowest_bit, sum_chosen
+from .bits import NOWHERE, count_bits, first_without, highest_bit, sum_chosen
 
 START, STOP, THRESHOLD, COUNT, WEIGHT = range(5)
 ROW, HOPED = range(2)
@@ -119,7 +120,7 @@ def _find_suspects(branch: Branch, flags: np.ndarray, here: np.ndarray, among: i
         rest = here[word] & (-1 << (start & 63))
         while size < SAMPLE and (rest or word < stop >> 6):
             if rest:
-                sample[size] = (word << 6) + lowest_bit(rest)
+                sample[size] = (word << 6) + trailing_zeros(rest)
                 rest &= rest - 1
                 size += 1
             else:
@@ -162,7 +163,7 @@ def _implied(branch: Branch, here: np.ndarray, item: np.ndarray, among: int) -> 
     """The windows in which every transaction with the itemset also holds the item."""
     implied = among
     while among:
-        witness = first_without(here, item, branch.windows[lowest_bit(among), START])
+        witness = first_without(here, item, branch.windows[trailing_zeros(among), START])
         if witness == NOWHERE:
             break
         refuted = branch.inside[np.uint64(witness)]
@@ -176,7 +177,7 @@ def _weigh(branch: Branch, here: np.ndarray, among: int) -> int:
     """Note the itemset's count and weight in these windows; return those where it is frequent."""
     windows, running = branch.windows, branch.running
     count = weight = 0
-    first, last = windows[lowest_bit(among), START] >> 6, windows[highest_bit(among), STOP] >> 6
+    first, last = windows[trailing_zeros(among), START] >> 6, windows[highest_bit(among), STOP] >> 6
     for word in range(np.uint64(first), np.uint64(last + 1)):
         running[word, 0], running[word, 1] = count, weight
         count += count_bits(here[word])
@@ -184,7 +185,7 @@ def _weigh(branch: Branch, here: np.ndarray, among: int) -> int:
             weight += sum_chosen(branch.weights, word, here[word])
     frequent = 0
     while among:
-        window = lowest_bit(among)
+        window = trailing_zeros(among)
         among &= among - 1
         count_before, weight_before = _below(branch, here, windows[window, START])
         count, weight = _below(branch, here, windows[window, STOP])
@@ -242,7 +243,7 @@ def _record(branch: Branch, length: int, closed: int, found: Found) -> bool:
         found.items[start + at] = branch.members[branch.path[at]]
     found.ends[itemset + 1], found.windows[itemset] = start + length, closed
     while closed:
-        window = lowest_bit(closed)
+        window = trailing_zeros(closed)
         closed &= closed - 1
         rows[row, 0], rows[row, 1] = windows[window, COUNT], windows[window, WEIGHT]
         row += 1

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..columns import numbers
 from ..compiled import borrowing_kernel
-from .bits import count_bits, lowest_bit
+from .bits import count_bits
 from .mining import Closed
 from .settings import PatternSettings
 from .weights import Windows
@@ -110,7 +111,7 @@ def _deal(
                 expected[window] *= singles[item, window]
         rest = windows[itemset]
         for at in range(np.uint64(firsts[itemset]), np.uint64(firsts[itemset] + count_bits(rest))):
-            place = np.uint64(lowest_bit(rest))
+            place = np.uint64(trailing_zeros(rest))
             rest &= rest - 1
             row = np.uint64(cursors[place])
             cursors[place] += 1

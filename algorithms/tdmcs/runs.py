@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..compiled import borrowing_kernel
+from ..compiled import address_of, borrowing_kernel
 
 _BLOCK = 64
 
@@ -30,7 +30,7 @@ def take_runs(
 def _copy_block(context: Any, source: Any, start: Any, out: Any, at: Any) -> Any:
     def generate(target: Any, builder: Any, _: Any, values: Any) -> Any:
         def address(kind: Any, array: Any, offset: Any) -> Any:
-            first = builder.gep(target.make_array(kind)(target, builder, array).data, [offset])
+            first = address_of(target, builder, kind, array, offset)
             return builder.bitcast(first, ir.VectorType(ir.IntType(8), _BLOCK).as_pointer())
 
         block = builder.load(address(source, *values[:2]), align=1)

@@ -1,1 +1,1 @@
-"""Avro container files, encoded and decoded by column."""
+"""Avro container files, to and from Arrow columns."""

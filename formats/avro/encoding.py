@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ...algorithms.compiled import borrowing_kernel, borrowing_part
+from ...algorithms.compiled import address_of, borrowing_kernel, borrowing_part
 from .fields import Encoding
 
 COLUMN = np.dtype(
@@ -54,7 +54,7 @@ def _put_bytes(typing: Any, address: Any, count: Any, out: Any, at: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, count, array, at = values
-        target = builder.gep(context.make_array(out)(context, builder, array).data, [at])
+        target = address_of(context, builder, out, array, at)
         cgutils.raw_memcpy(builder, target, builder.inttoptr(address, target.type), count, 1)
         return builder.add(at, count)
 

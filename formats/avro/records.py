@@ -1,16 +1,15 @@
 """Avro records whose columns are decoded only when they are asked for, and only for some rows."""
 
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
-import fastavro
 import numpy as np
 import pyarrow as pa
 
 from ...algorithms.errors import InputError
-from .fields import PADDING, Field
+from .fields import Field
+from .row_by_row import RowByRow
 
 ROW_READER_BYTES = 1 << 20
 """A process decodes this much row by row, in less time than Numba takes to load."""
@@ -42,7 +41,7 @@ class Records:
         global _bytes_decoded
         _bytes_decoded += len(data)
         if _bytes_decoded <= ROW_READER_BYTES:
-            return cls(place, fields, _RowByRow(data, rows, fields), slice(rows))
+            return cls(place, fields, RowByRow(data, rows, fields), slice(rows))
         from .decoding import Located
 
         return cls(place, fields, Located(data, rows, fields), slice(rows))
@@ -93,28 +92,6 @@ def damage_reported(place: str) -> Iterator[None]:
             raise
         cause = str(error) or type(error).__name__
         raise InputError(f"{place}: the Avro file is truncated or damaged ({cause})") from error
-
-
-class _RowByRow:
-    def __init__(self, data: np.ndarray, rows: int, fields: list[Field]) -> None:
-        plain = [{"name": field.name, "type": field.plain_type} for field in fields]
-        schema = fastavro.parse_schema({"type": "record", "name": "row", "fields": plain})
-        stream = io.BytesIO(data[:-PADDING].tobytes())
-        self._fields = fields
-        self._rows: list[Any] = [
-            fastavro.schemaless_reader(stream, schema, None) for _ in range(rows)
-        ]
-        if stream.read(1):
-            raise ValueError("a block's records do not fit its size")
-
-    def column(self, index: int, rows: np.ndarray | slice) -> pa.Array:
-        field = self._fields[index]
-        chosen = self._rows[rows] if isinstance(rows, slice) else [self._rows[n] for n in rows]
-        kind = pa.list_(field.stored_type) if field.is_array else field.stored_type
-        return pa.array([row[field.name] for row in chosen], kind)
-
-    def lengths(self, index: int, rows: np.ndarray | slice) -> np.ndarray:
-        return np.diff(self.column(index, rows).offsets)
 
 
 def _typed(stored: pa.Array, field: Field) -> pa.Array:

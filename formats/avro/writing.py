@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from zlib_ng.zlib_ng import crc32
 
-from ...algorithms.columns import numbers, whole
+from ...algorithms.columns import numbers, offsets_and_bytes, whole
 from .encoding import COLUMN, put_rows
 from .fields import CHECKSUM_BYTES, Encoding, avro_type
 
@@ -156,11 +156,7 @@ def _values(array: pa.Array, kind: pa.DataType) -> tuple[Any, ...]:
         if pa.types.is_dictionary(array.type):
             indices, array = _bits(array.indices, pa.int64()), array.dictionary
         array = array if array.type == kind else array.cast(kind)
-        if not len(array):
-            return Encoding.TEXT, indices
-        _, offsets, text = array.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
-        return Encoding.TEXT, indices, bounds, np.frombuffer(text, np.uint8)
+        return Encoding.TEXT, indices, *offsets_and_bytes(array)
     if kind == pa.bool_():
         return Encoding.BOOLEAN, _bits(array.cast(kind), pa.int64())
     return Encoding.DOUBLE if kind == pa.float64() else Encoding.VARINT, _bits(array, kind)

@@ -1,14 +1,14 @@
 """Spans of text as dictionary columns, so that all later work is done once per distinct value."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...algorithms.columns import TEXT, numbers
-from .distinct import Distinct, distinct_values
+from .distinct import distinct_values
 from .spans import BACKSLASH, SPACE
 
 _ESCAPE = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|u00([01][0-9a-fA-F])|(["\\bfnrtv]))')
@@ -16,16 +16,12 @@ _ESCAPED = dict(zip(b'"\\bfnrtv', b'"\\\b\f\n\r\t\v', strict=True))
 _UNPRINTABLE = re.compile("[\x00-\x1f\udc80-\udcff]")
 
 
-def text_columns(text: np.ndarray, columns: Sequence[np.ndarray], escaped: bool) -> list[pa.Array]:
-    """The text of each column of spans, as valid UTF-8. An empty value or `-` is null.
+def text_column(text: np.ndarray, spans: np.ndarray, escaped: bool = False) -> pa.Array:
+    """The spans of a text that has a margin, as valid UTF-8. An empty value or `-` is null.
 
     `escaped`: the server writes some bytes with a backslash, as in `\\"` and `\\xe9`.
     """
-    return [_column(distinct_values(text, spans), escaped) for spans in columns]
-
-
-def _column(distinct: Distinct, escaped: bool) -> pa.Array:
-    codes, offsets, data, is_plain = distinct
+    codes, offsets, data, is_plain = distinct_values(text, spans)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     values = pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
     present = None

@@ -23,7 +23,7 @@ from ..lines import (
 from ..sources import is_compressed
 from ..storage import storage_for
 from ..tally import Example, Tally
-from .dictionaries import text_columns
+from .dictionaries import text_column
 from .json_documents import is_document, object_blocks
 from .recognition import HEAD_BYTES, Format, Recogniser, data_rows, sample
 from .records import build_records
@@ -118,7 +118,9 @@ class LogReader:
         may_be_table = head.lstrip()[:1] not in (b"", b"{")
         if seen is None and may_be_table and self._tables.recognises(split.path):
             return None
-        return _Opened(seen or self._recogniser.by_search(split), _in_lines(blocks, split.start))
+        return _Opened(
+            seen or self._recogniser.by_search(split), _in_lines(blocks, not split.start)
+        )
 
     def _chunk(self, path: str, block: _Block, found: Format, tally: Tally) -> Chunk:
         lines = block.lines
@@ -177,9 +179,11 @@ def _head_and_blocks(split: Split, block_bytes: int) -> tuple[bytes, Iterator[Li
     return text[: text.find(b"\n", HEAD_BYTES - 1) + 1 or None], blocks
 
 
-def _in_lines(blocks: Iterator[LineBlock], start: int) -> Iterator[_Block]:
+def _in_lines(blocks: Iterator[LineBlock], begins_file: bool) -> Iterator[_Block]:
+    # A later split passes over part of a line, so where its first block begins is not known.
+    start = 0 if begins_file else None
     for block in blocks:
-        is_verbatim = block.end - start == len(block.text) >= ENDING_BYTES
+        is_verbatim = start == block.end - len(block.text) and len(block.text) >= ENDING_BYTES
         ending, start = block.text[-ENDING_BYTES:] if is_verbatim else b"", block.end
         yield _Block(split_lines(block.data), block.end, block.too_long, ending)
 
@@ -191,7 +195,7 @@ def rejected_lines(lines: Lines, faults: dict[str, np.ndarray]) -> pa.Table:
     order = np.argsort(rows, kind="stable")
     causes = np.repeat(np.arange(len(faults)), [len(part) for part in faults.values()])[order]
     bounds = lines.bounds[rows[order]]
-    [raw] = text_columns(lines.text, [as_spans(bounds[:, 0], bounds[:, 1])], escaped=False)
+    raw = text_column(lines.text, as_spans(bounds[:, 0], bounds[:, 1]))
     columns = [
         bounds[:, 2],
         pa.array(list(faults)).take(causes),

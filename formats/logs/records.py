@@ -1,7 +1,7 @@
 """From the spans that a scan found to a table of requests."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ...algorithms.columns import TEXT, TIME, numbers
 from ..requests import REQUESTS
 from ..tally import BAD_TIME
 from ..times import parse_times
-from .dictionaries import joined, rewritten, text_columns
+from .dictionaries import joined, rewritten, text_column
 from .spans import Scan, are_filled, column_of
 from .values import NO_STATUS, NO_TIME, narrow, read_statuses, read_times
 
@@ -53,7 +53,7 @@ def build_records(scan: Scan, dialect: Dialect, timezone: str) -> Records:
     columns: dict[str, np.ndarray] = {"time": times, "status": statuses}
     faults = {BAD_TIME: times == NO_TIME}
     if "probability" in used:
-        columns["probability"], valid = _probabilities(*_columns(scan, ["probability"]))
+        columns["probability"], valid = _probabilities(_column(scan, "probability"))
         faults[BAD_PROBABILITY] = ~valid & ~faults[BAD_TIME]
     kept = ~(faults[BAD_TIME] | faults.get(BAD_PROBABILITY, False))
     if not kept.all():
@@ -83,14 +83,13 @@ def _holds_any(column: np.ndarray) -> bool:
     return bool(are_filled(column[:1]).any() or are_filled(column).any())
 
 
-def _columns(scan: Scan, roles: Sequence[str], escaped: bool = False) -> list[pa.Array]:
-    spans = [column_of(scan.spans, role, len(scan.rows)) for role in roles]
-    return text_columns(scan.text, spans, escaped)
+def _column(scan: Scan, role: str, escaped: bool = False) -> pa.Array:
+    return text_column(scan.text, column_of(scan.spans, role, len(scan.rows)), escaped)
 
 
 def _text_columns(scan: Scan, used: set[str], dialect: Dialect) -> dict[str, pa.Array]:
     roles = [role for role in _TEXT_ROLES if role in used or role in ("target", "client")]
-    columns = dict(zip(roles, _columns(scan, roles, dialect.escaped), strict=True))
+    columns = {role: _column(scan, role, dialect.escaped) for role in roles}
     if "query" in used:
         columns["target"] = joined(columns["target"], "?", columns.pop("query"))
     for role, decode in {"host": bare_host, **dialect.decoders}.items():
@@ -110,9 +109,10 @@ def _read_other_times(
     unread = times == NO_TIME
     if not unread.any():
         return
-    written, *date = _columns(scan.only(unread), ["time", "date"] if has_date else ["time"])
-    if date:
-        written = joined(date[0], " ", written, needs_both=True)
+    scan = scan.only(unread)
+    written = _column(scan, "time")
+    if has_date:
+        written = joined(_column(scan, "date"), " ", written, needs_both=True)
     distinct = parse_times(written.dictionary, dialect.timezone or timezone, dialect.time_format)
     times[unread] = numbers(distinct.view(pa.int64()).take(written.indices).fill_null(NO_TIME))
 

@@ -49,6 +49,7 @@ class Scan(NamedTuple):
     """The records that were found in some of a block's lines."""
 
     text: np.ndarray
+    """From `with_margin`."""
     spans: Spans
     rows: np.ndarray
     """For each record, its index in `Lines.bounds`."""

@@ -37,7 +37,7 @@ _NOT_A_NUMBER = -(10**6)
 
 
 def narrow(text: np.ndarray, spans: Spans, count: int) -> None:
-    """Take request lines, URLs and lists of addresses apart, in place."""
+    """Take request lines, URLs and lists of addresses apart, in place. Needs a margin."""
 
     def own(role: str) -> np.ndarray:
         spans[role] = column_of(spans, role, count)
@@ -47,10 +47,10 @@ def narrow(text: np.ndarray, spans: Spans, count: int) -> None:
         has_urls = _split_requests(text, spans.pop("request"), own("method"), own("target"))
     else:
         has_urls = "target" in spans
-    if has_urls:
-        _split_urls(text, spans["target"], own("host"))
     if "query" in spans:
         _trim_queries(text, own("target"), spans["query"])
+    if has_urls:
+        _split_urls(text, spans["target"], own("host"))
     _split_clients(text, own("client"), own("forwarded_for"))
 
 

@@ -1,7 +1,8 @@
 """Searches for kernels, which read `LANES` bytes at a time and may read past the range's end.
 
 What lies there never changes a result. Testing for the array's end would cost a sixth of a
-reader's time, so every array that they search must come from `with_margin` or `constant`.
+reader's time, so `MARGIN` readable bytes must follow every array that they search, as they do
+after `with_margin` or `constant`.
 """
 
 import mmap
@@ -16,7 +17,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ...algorithms.columns import read_only
-from ..primitives import LANES, WORD, address_of, bits_where, call, spread, window_at
+from ...algorithms.compiled import address_of
+from ..primitives import LANES, WORD, bits_where, call, spread, window_at
 
 _FAR = 2 * LANES
 MARGIN = 2 * _FAR

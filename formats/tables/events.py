@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ...algorithms.columns import numbers
 from ...algorithms.errors import DriftmineError, InputError
 from ..chunks import Chunk, Split
-from ..logs.dictionaries import rewritten, text_columns, with_values
+from ..logs.dictionaries import rewritten, text_column, with_values
 from ..logs.json_formats import ACCESS
 from ..logs.records import BAD_PROBABILITY, bare_host
 from ..logs.settings import LogSettings
@@ -166,9 +166,9 @@ def _as_in_a_log(column: pa.Array, role: str) -> dict[str, pa.Array]:
     spans = {role: as_spans(sizes.cumsum() - sizes, sizes.cumsum())}
     narrow(text, spans, len(values))
     roles = role, "host" if role == "target" else "forwarded_for"
-    found = text_columns(text, [spans[part] for part in roles], escaped=False)
+    parts = {part: text_column(text, spans[part]).dictionary_decode() for part in roles}
     return {
-        part: with_values(column, distinct.dictionary_decode())
-        for part, distinct in zip(roles, found, strict=True)
+        part: with_values(column, distinct)
+        for part, distinct in parts.items()
         if part == role or distinct.null_count < len(distinct)
     }

@@ -17,7 +17,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
 from ..chunks import Split
-from ..primitives import LANES, find, places
+from ..primitives import LANES, find_within, places
 from ..sources import open_uncompressed
 from .rows import Rows, pieces, text_blocks
 
@@ -164,7 +164,8 @@ def _record(text: np.ndarray, start: int, separator: int, width: int) -> tuple[i
     mark = separator if width else FIELD_MARK
     at, fields, line_count = start, 1, 1
     if width:  # what comes before a quote or a return is only counted
-        at = find(text, _RETURN, at, find(text, _QUOTE, at, find(text, _LINE_FEED, at, len(text))))
+        stop = find_within(text, _LINE_FEED, at, len(text))
+        at = find_within(text, _RETURN, at, find_within(text, _QUOTE, at, stop))
         for plain in range(start, at):
             fields += text[np.uint64(plain)] == separator
     while True:

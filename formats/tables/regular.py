@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...algorithms.columns import read_only
+from ...algorithms.columns import offsets_and_bytes
 from ...algorithms.compiled import borrowing_kernel, borrowing_part
-from ..primitives import copy, find, same, wide
+from ..primitives import copy, find_within, same_within, wide
 from .decimals import number_at
 
 NUMBER = 0
@@ -57,9 +57,7 @@ def read_regular(rows: pa.Array, pattern: Pattern, parse: Callable[[pa.Array], C
 
 def _fitting(rows: pa.Array, pattern: Pattern) -> tuple[np.ndarray, Cells]:
     """Which rows fit, and their cells. Those of other rows mean nothing."""
-    _, offsets, data = rows.buffers()
-    text = read_only(np.frombuffer(data, np.uint8))
-    bounds = read_only(np.frombuffer(offsets, np.int32)[rows.offset :][: len(rows) + 1])
+    bounds, text = offsets_and_bytes(rows)
     fixed = np.frombuffer(b"".join(pattern.fixed), np.uint8)
     fixed_bounds = np.cumsum([0, *map(len, pattern.fixed)])
     shapes = np.array(pattern.shapes, np.int64)
@@ -129,12 +127,12 @@ def _read(
                 if shape == NUMBER:
                     values[slot, row] = value
             elif shape == FIELD and text[np.uint64(at)] == _QUOTE:
-                first, last = at + 1, find(text, _QUOTE, at + 1, stop - 1)
+                first, last = at + 1, find_within(text, _QUOTE, at + 1, stop - 1)
                 if last == stop - 1:
                     break
                 at = last + 1
             elif shape == FIELD:
-                at = last = find(text, fixed[follows], at, stop - 1)
+                at = last = find_within(text, fixed[follows], at, stop - 1)
             else:
                 at = last = _text_end(text, at, wide(fixed[follows]))
             if shape != NUMBER:
@@ -150,7 +148,7 @@ def _past(text: np.ndarray, at: int, stop: int, fixed: np.ndarray, first: int, l
     size = last - first
     if size == 1:
         return at + 1 if text[np.uint64(at)] == fixed[np.uint64(first)] else -1
-    return at + size if size <= stop - at and same(text, at, fixed, first, size) else -1
+    return at + size if size <= stop - at and same_within(text, at, fixed, first, size) else -1
 
 
 @borrowing_part

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...algorithms.columns import TEXT, TIME, numbers, vectors
+from ...algorithms.columns import TEXT, TIME, numbers, offsets_and_bytes, vectors
 from ..chunks import Chunk, Split
 from .delimited import DelimitedTable
 from .features import Feature, choose_features, find_features
 from .opening import Head
 from .reading import Roles, in_file_order, mostly_readable
-from .rows import Rows, joined
+from .rows import Rows
 from .settings import TupleSettings
 from .table import CHUNK_BYTES, Table, Wanted
 from .values import list_parts, strings
@@ -110,16 +110,11 @@ def _may_end_in_totals(table: Table) -> bool:
 
 
 def _are_totals(lines: pa.Array) -> np.ndarray:
-    initials = np.frombuffer(joined(lines), np.uint8).take(_starts(lines))
-    found = ~_BEGINS_NUMBER.take(initials)
+    offsets, text = offsets_and_bytes(lines)
+    found = ~_BEGINS_NUMBER.take(text.take(offsets[:-1]))
     if found.any():
         found[found] = numbers(pc.match_substring_regex(lines.filter(found), _TOTALS_ROW))
     return found
-
-
-def _starts(lines: pa.Array) -> np.ndarray:
-    sizes = numbers(pc.binary_length(lines))
-    return sizes.cumsum() - sizes
 
 
 def _vectors(rows: Rows, features: list[Feature], roles: Roles) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import pickle
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -199,6 +200,22 @@ def test_saving_and_loading_at_any_point_does_not_matter(case, timed, tmp_path):
         return type(model).load(tmp_path / "model")
 
     assert_batches_equal_one(case, stream(case, timed), restart)
+
+
+@every_case
+def test_pickling_at_any_point_does_not_matter(case):
+    assert_batches_equal_one(
+        case, stream(case, timed=True), lambda model, *_: pickle.loads(pickle.dumps(model))
+    )
+
+
+def test_labels_are_not_read_by_pandas_as_the_columns_they_replace():
+    frame = pd.DataFrame({"segment": ["old"] * 3}, index=pd.Index([7, 8, 9], name="key"))
+    records = pa.Table.from_pandas(frame).append_column("vector", vectors(counts(3)))
+    model = CosineSegments(similarity=0.9)
+    labels = merge_rows([model.update(records), model.finish()])["labels"].to_pandas()
+    assert labels["segment"].dtype == np.int64
+    assert labels["key"].tolist() == [7, 8, 9]
 
 
 @every_case

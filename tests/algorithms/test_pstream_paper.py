@@ -210,3 +210,18 @@ def test_tuples_that_repeat_some_features_follow_the_definitions(slots, width, m
         outlier_handling="merge" if merges else "tiers",
     )
     assert_equals_oracle(rows, pstream(points.tolist(), probabilities.tolist(), paper))
+
+
+def test_a_new_model_measures_a_repeated_tuple_afresh():
+    points, probabilities = (values.repeat(3, axis=0) for values in restless(1, 400, 8))
+    rows = mine(
+        points,
+        probabilities,
+        preset="paper",
+        micro_clusters=9,
+        sampling_error=0.4,
+        snapshot_tuples=70,
+    )
+    assert rows["models"].num_rows > 2
+    paper = Paper(9, error=0.4, full_every=70)
+    assert_equals_oracle(rows, pstream(points.tolist(), probabilities.tolist(), paper))

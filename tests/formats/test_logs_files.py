@@ -201,3 +201,20 @@ def test_a_chunks_ending_is_the_files_own_bytes(tmp_path, before, line_end, last
     (tmp_path / "a.log.gz").write_bytes(gzip.compress(text))
     (chunk,) = LogReader().read(Split(str(tmp_path / "a.log.gz")))
     assert chunk.ending == (text[-65_536:] if is_at_hand else b"")
+
+
+def test_an_added_line_feed_is_not_taken_for_the_one_that_was_passed_over(tmp_path):
+    line = b'\n192.0.2.1 - - [01/Jul/2025:00:00:01 +0000] "GET / HTTP/1.1" 200 5'
+    (tmp_path / "a.log").write_bytes(text := line * 4_000)
+    (chunk,) = LogReader().read(Split(str(tmp_path / "a.log"), len(text) // 2))
+    assert chunk.records.num_rows == 2_000
+    assert text.endswith(chunk.ending)
+
+
+def test_a_query_field_is_not_added_to_a_url_that_has_a_query(tmp_path):
+    lines = ["#Fields: date time c-ip cs-uri cs-uri-query sc-status"] + [
+        f"2024-01-01 00:00:01 192.0.2.1 {url} q=1 200"
+        for url in ("/a", "http://h/a?q=1", "http://h?q=1")
+    ]
+    (chunk,) = LogReader().read(Split(saved(tmp_path, lines)))
+    assert chunk.records["target"].to_pylist() == ["/a?q=1", "/a?q=1", "/"]

@@ -9,8 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftmine.formats.logs.dictionaries import text_columns
+from driftmine.algorithms.columns import read_only
+from driftmine.formats.chunks import Split
+from driftmine.formats.logs.dictionaries import text_column
 from driftmine.formats.logs.layouts import known_formats
+from driftmine.formats.logs.reader import LogReader
 from driftmine.formats.logs.spans import SPAN, split_lines
 from driftmine.formats.logs.windows import MARGIN, find, find_far, same, skip, with_margin
 
@@ -53,7 +56,38 @@ def test_text_is_moved_only_from_the_end_of_a_page(spare):
     text = page[: len(page) - spare]
     safe = with_margin(text)
     assert np.shares_memory(safe, text) == (spare >= MARGIN)
-    assert ctypes.string_at(safe.ctypes.data, len(text) + MARGIN).startswith(text.tobytes())
+    assert safe.tobytes() == text.tobytes()
+
+
+def _before_a_closed_page(text):
+    """A copy after whose margin any read ends the process."""
+    size = (len(text) + MARGIN) // mmap.PAGESIZE * mmap.PAGESIZE + mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    closed = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(closed, mmap.PAGESIZE, 0) == 0
+    memory[:size] = ord('"')
+    copy = memory[size - MARGIN - len(text) : size - MARGIN]
+    copy[:] = text
+    return read_only(copy)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b'192.0.2.1 - - [01/Jul/2025:00:00:01 +0000] "GET /a?b HTTP/1.1" 200 5 "-" "Some agent"',
+        b'{"time": "2025-07-01T00:00:01Z", "remote_addr": "192.0.2.1", "request_uri": "/a\\"b"}',
+    ],
+)
+def test_a_line_cut_anywhere_is_read_within_the_margin(tmp_path, monkeypatch, line):
+    path, reader = tmp_path / "a.log", LogReader()
+    for cut in range(1, len(line) + 1):
+        path.write_bytes((line + b"\n") * 20 + line[:cut])
+        (expected,) = reader.read(Split(str(path)))
+        with monkeypatch.context() as patched:
+            patched.setattr("driftmine.formats.logs.spans.with_margin", _before_a_closed_page)
+            (found,) = reader.read(Split(str(path)))
+        assert found.records.num_rows >= 20
+        assert (found.records, found.rejected) == (expected.records, expected.rejected)
 
 
 @given(st.lists(TEXTS, min_size=1, max_size=20), st.lists(st.integers(0, 19), max_size=80))
@@ -62,7 +96,7 @@ def test_values_are_numbered_in_order_of_appearance(pool, picks):
     spans = np.zeros(len(values), SPAN)
     spans["stop"] = np.cumsum([len(value) for value in values])
     spans["start"][1:] = spans["stop"][:-1]
-    [column] = text_columns(array(b"".join(values)), [spans], escaped=False)
+    column = text_column(array(b"".join(values)), spans)
     expected = [None if value in (b"", b"-") else value.decode() for value in values]
     assert column.to_pylist() == expected
     assert column.dictionary.to_pylist() == list(dict.fromkeys(filter(None, expected)))

@@ -52,9 +52,11 @@ def test_the_last_report_by_a_moment_is_found_whole(tmp_path, seed):
     chance, is_timed = random.Random(seed), seed > 1
     rows = patterns(chance, is_timed)
     output, own = output_of(tmp_path, rows, chance), [row for row in rows if row["stream"] == "a"]
+    stored = output.table("patterns", "a").to_pylist()
     for row in chance.sample(own, 12):
         for name in ("position", "time") if is_timed else ("position",):
             last = max(other["position"] for other in own if other[name] <= row[name])
             found = history.report(output, "a", row[name]).patterns.to_pylist()
             expected = [other for other in own if other["position"] == last]
             assert sorted(found, key=lambda pattern: pattern["items"]) == expected
+            assert found == [other for other in stored if other["position"] == last]

@@ -69,8 +69,7 @@ def patterns(path: str, stop: int, checked: Sequence[int] = (), **settings: Any)
         seconds += perf_counter() - start
         for position in checked:
             if first < position <= first + batch:
-                rows = reports["patterns"]
-                digests[position] = _digest(rows.filter(numbers(rows["position"]) == position))
+                digests[position] = _digest(reports["patterns"], position)
     return {"seconds": seconds, "records": len(table) - window, "digests": digests}
 
 
@@ -80,12 +79,13 @@ def first_window(path: str, stop: int, **settings: Any) -> Answer:
     algorithms.TDMCS(**settings).update(table[: stop // 4])
     model, start = algorithms.TDMCS(**settings), perf_counter()
     for first in range(0, len(table), batch):
-        model.update(table[first : first + batch])
+        reports = model.update(table[first : first + batch])
     seconds = perf_counter() - start
-    return {"seconds": seconds, "records": len(table), "digest": _digest(model.patterns())}
+    return {"seconds": seconds, "records": len(table), "digest": _digest(reports["patterns"], stop)}
 
 
-def _digest(report: pa.Table) -> str:
+def _digest(reports: pa.Table, position: int) -> str:
+    report = reports.filter(numbers(reports["position"]) == position)
     return digest(zip(report["items"].to_pylist(), report["count"].to_pylist(), strict=True))
 
 
@@ -99,7 +99,7 @@ def learn_one(miner: str, path: str, stop: int) -> Answer:
     if miner == "TDMCS":
         records: list[Any] = [list(map(str, basket)) for basket in read_baskets(path, stop)]
     else:
-        records = as_dicts(np.abs(np.load(path)[:stop, :-1]))
+        records = as_dicts(path, stop, signed=False)
     for part in (records[:_WARM_UP], records):
         model, start = getattr(algorithms, miner)(**settings), perf_counter()
         for record in part:

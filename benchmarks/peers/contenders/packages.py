@@ -40,11 +40,10 @@ def pyfim(
     return {"seconds": seconds, "records": len(positions) * step, "digests": digests}
 
 
-def river(name: str, path: str, stop: int, **settings: Any) -> Answer:
-    import numpy as np
+def river(name: str, path: str, stop: int, signed: bool = True, **settings: Any) -> Answer:
     from river import cluster
 
-    records = as_dicts(np.load(path, mmap_mode="r")[:stop, :-1])
+    records = as_dicts(path, stop, signed)
     model, start = getattr(cluster, name)(**settings), perf_counter()
     for record in records:
         model.learn_one(record)

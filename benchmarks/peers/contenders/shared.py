@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 Answer = dict[str, Any]
 
 
@@ -13,7 +15,10 @@ def read_baskets(path: str, stop: int) -> list[tuple[int, ...]]:
         return [tuple(map(int, line.split())) for line in islice(file, stop)]
 
 
-def as_dicts(points: Any) -> list[dict[str, float]]:
+def as_dicts(path: str, stop: int, signed: bool) -> list[dict[str, float]]:
+    """Segments take no negative numbers."""
+    points = np.load(path, mmap_mode="r")[:stop, :-1]
+    points = points if signed else np.abs(points)
     names = [f"x{n}" for n in range(points.shape[1])]
     return [dict(zip(names, row, strict=True)) for row in points.tolist()]
 
@@ -21,4 +26,6 @@ def as_dicts(points: Any) -> list[dict[str, float]]:
 def digest(itemsets: Iterable[tuple[Iterable[Any], int]]) -> str:
     """The same for the same itemsets and counts, in any order."""
     rows = sorted((sorted(map(int, items)), count) for items, count in itemsets)
+    if not rows:
+        raise ValueError("no itemset was found, so there is nothing to compare")
     return f"{len(rows)} itemsets, {hashlib.sha256(repr(rows).encode()).hexdigest()[:16]}"

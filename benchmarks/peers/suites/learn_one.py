@@ -27,7 +27,7 @@ def run(bench: Bench, files: dict[str, Path]) -> None:
         for miner, path in files.items()
     }
     theirs = {
-        name: call("packages.river", "river", name=name, **few, **settings)
+        name: call("packages.river", "river", name=name, signed=False, **few, **settings)
         for name, settings in RIVER.items()
     }
     results = bench.measure(ours | theirs)
@@ -37,7 +37,7 @@ def run(bench: Bench, files: dict[str, Path]) -> None:
     bench.compare("`learn_one`", "Records", rows)
     rates = [f"{name} {peer.rate:,.0f}/s" for name, peer in river.items() if not peer.missing]
     note(
-        "Dicts of 20 numbers from 25 Gaussians; TDMCS gets T10I4 baskets, and mines once at the "
+        "Dicts of 20 magnitudes from 25 Gaussians; TDMCS gets T10I4 baskets, and mines once at the "
         f"end. Our times include a closing read of the result. River, on the first {few['stop']:,} "
         f"and with k = 25 where it needs one: {', '.join(rates) or 'not run'}."
     )

@@ -44,15 +44,16 @@ def run(bench: Bench, files: dict[str, Path]) -> None:
     note(
         f"N and θ: {cases}. Timing starts when the window is full, and covers up to {MOST_REPORTS} "
         f"reports. pyfim mines up to {MOST_PYFIM_WINDOWS} of those windows afresh, evenly spaced, "
-        "without decay or lift, in one thread; TDMCS runs two searches at a time. In "
-        f"{CHECKED} windows of each run, pyfim's itemsets and counts equal those of `decay=none`."
+        "without decay or lift, in one thread; TDMCS runs two searches at a time. Where pyfim "
+        f"ran, its itemsets and counts in {CHECKED} windows equal those of `decay=none`."
     )
     rows = [row for name, path in files.items() for row in _spmf_rows(bench, name, path)]
     bench.compare(f"From an empty window, a report every N/{max(TARGETS):,}", "Transactions", rows)
     note(
-        "Both start empty and learn the same transactions, and they end with equal frequent "
-        "itemsets and counts. CloStream keeps every closed itemset, however rare, and slows as it "
-        "goes, so the ratio grows with the input. It makes no reports and has no decay."
+        "Both start empty and learn the same transactions. Where SPMF ran, they end with equal "
+        "frequent itemsets and counts. CloStream keeps every closed itemset, however rare, and "
+        "slows as it goes, so the ratio grows with the input. It has one thread against our two, "
+        "makes no reports and has no decay."
     )
 
 
