@@ -1,7 +1,6 @@
 """Beam's options and runner, and the product's errors as they come back from a runner."""
 
 import logging
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -14,6 +13,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from ..algorithms import errors
 from ..transforms.parcels import by_reference
 from .beam_tuning import CachedOptions, Repeater, lent, staying_in_process, tuned
+from .process import cores
 
 _CLUSTER_SHARDS = 64
 _STEP = re.compile(r" \[while running '.*'\]", re.DOTALL)
@@ -49,10 +49,6 @@ def split_flags(arguments: Sequence[str], keep: Iterable[str] = ()) -> tuple[lis
     return flags, others
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _flags_for(runner: str, unbounded: bool) -> list[str]:
     """What a runner needs to give right results. A job server does not say which runner it is."""
     flags = ["--streaming"] if unbounded else []
@@ -84,9 +80,9 @@ class Engine:
         self.options = CachedOptions([*flags, *_flags_for(runner, unbounded)])
         direct = self.options.view_as(pipeline_options.DirectOptions)
         if self.is_default and not any(flag.startswith("--direct_num_workers") for flag in flags):
-            direct.direct_num_workers = _cores()
+            direct.direct_num_workers = cores()
         self.default_shards = (
-            (direct.direct_num_workers or _cores()) if self.is_local else _CLUSTER_SHARDS
+            (direct.direct_num_workers or cores()) if self.is_local else _CLUSTER_SHARDS
         )
         self._in_process = (
             self.is_default

@@ -72,7 +72,7 @@ class RunSettings(StreamingSettings):
         None, description="Delete snapshots older than this, or none to keep them all."
     )
     slice_megabytes: float = Field(
-        32,
+        64,
         ge=0.001,
         le=1e6,
         description="Mine and commit about this much of the records at a time.",

@@ -40,7 +40,7 @@ def write_spool(root: str, path: str, records: pa.Table, block_rows: int) -> Spo
         records = records.combine_chunks().take(np.argsort(keys, kind="stable"))
     starts = range(0, len(keys), block_rows)
     tables = [trim_dictionaries(records.slice(start, block_rows)) for start in starts]
-    codec = None if "vector" in records.column_names else "lz4"  # measurements hardly shrink
+    codec = "lz4" if "visitor" in records.column_names else None  # the others hardly shrink
     stored = store_together(root, path, (table_to_buffer(table, codec) for table in tables))
     return Spool(
         blocks=[

@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import fastavro.write
@@ -16,6 +18,7 @@ from .fields import CHECKSUM_BYTES, Encoding, avro_type
 
 BLOCK_BYTES = 1 << 20
 
+_PACKED_AT_ONCE = 2
 _SNAPPY = pa.Codec("snappy")
 
 
@@ -39,13 +42,16 @@ class AvroFile:
         self._marker = hashlib.sha256(json.dumps(self._record).encode()).digest()[:16]
         self._pieces: list[bytes] = []
         self._block = np.empty(2 * BLOCK_BYTES, np.uint8)
+        # Compressing takes twice as long as encoding, so it is done beside it.
+        self._packers = ThreadPoolExecutor(_PACKED_AT_ONCE)
+        self._packing: deque[Future[list[bytes]]] = deque()
         self._closed_bytes = self._block_bytes = self._block_rows = 0
         self.rows = 0
 
     @property
     def size(self) -> int:
-        """Bytes so far, with the open block counted uncompressed."""
-        return self._closed_bytes + self._block_bytes
+        """Bytes so far, with the last few blocks counted uncompressed."""
+        return self._closed_bytes + len(self._packing) * BLOCK_BYTES + self._block_bytes
 
     def append(self, table: pa.Table) -> None:
         """Add rows, all or none. Columns are taken by name; a missing one is null."""
@@ -67,23 +73,35 @@ class AvroFile:
 
     def finish(self) -> list[bytes]:
         """The file in pieces, to spare a copy of it all."""
-        self._close_block()
+        last = self._framed(*self._take_block()) if self._block_rows else []
+        self._collect(0)
+        self._packers.shutdown()
         header = io.BytesIO()
         fastavro.write.Writer(header, self._record, "snappy", sync_marker=self._marker)
-        return [header.getvalue(), *self._pieces]
+        return [header.getvalue(), *self._pieces, *last]
 
     def _close_block(self) -> None:
-        if not self._block_rows:
-            return
-        records = self._block[: self._block_bytes].data
+        self._packing.append(self._packers.submit(self._framed, *self._take_block()))
+        self._block = np.empty_like(self._block)
+        self._collect(_PACKED_AT_ONCE)
+
+    def _take_block(self) -> tuple[int, memoryview]:
+        taken = self._block_rows, self._block[: self._block_bytes].data
+        self._block_bytes = self._block_rows = 0
+        return taken
+
+    def _collect(self, left: int) -> None:
+        while len(self._packing) > left:
+            pieces = self._packing.popleft().result()
+            self._pieces += pieces
+            self._closed_bytes += sum(map(len, pieces))
+
+    def _framed(self, rows: int, records: memoryview) -> list[bytes]:
         packed = _SNAPPY.compress(records, asbytes=True)
         checksum, counts = crc32(records).to_bytes(CHECKSUM_BYTES, "big"), io.BytesIO()
-        for count in (self._block_rows, len(packed) + CHECKSUM_BYTES):
+        for count in (rows, len(packed) + CHECKSUM_BYTES):
             fastavro.schemaless_writer(counts, "long", count)
-        pieces = [counts.getvalue(), packed, checksum, self._marker]
-        self._pieces += pieces
-        self._closed_bytes += sum(map(len, pieces))
-        self._block_bytes = self._block_rows = 0
+        return [counts.getvalue(), packed, checksum, self._marker]
 
 
 class _Cells(NamedTuple):

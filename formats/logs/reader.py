@@ -12,7 +12,6 @@ import pyarrow as pa
 from ...algorithms.errors import InputError
 from ..chunks import ENDING_BYTES, REJECTED, Chunk, Split
 from ..lines import (
-    BLOCK_BYTES,
     SPLIT_BYTES,
     TOO_LONG,
     LineBlock,
@@ -36,6 +35,7 @@ MISFIT = "the line does not fit the format"
 TOLERATED = 20
 """A file fails if it has more unreadable lines than this, and than readable ones."""
 
+_BLOCK_BYTES = 8 << 20  # several kernels pass over a block, so it should stay in the cache
 _SMALL_BYTES = 1 << 20
 _MOST_W3C_SPLITS = 4
 _NONE_REJECTED = REJECTED.empty_table()
@@ -88,7 +88,7 @@ class LogReader:
         return text_splits(path, start, growing, part)
 
     def read(self, split: Split) -> Iterator[Chunk]:
-        opened = self._open(split, BLOCK_BYTES)
+        opened = self._open(split, _BLOCK_BYTES)
         if opened is None:
             yield from self._tables.read(split)
             return

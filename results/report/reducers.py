@@ -21,7 +21,7 @@ class Tally:
         self._unmerged = 0
 
     def add(self, values: np.ndarray, labels: np.ndarray | int = 0) -> None:
-        keys, counts = np.unique(values * self._labels + labels, return_counts=True)
+        keys, counts = _counted(values * self._labels + labels)
         self._keys.append(keys)
         self._counts.append(counts)
         self._unmerged += len(keys)
@@ -40,6 +40,15 @@ class Tally:
             firsts = np.flatnonzero(np.r_[True, np.diff(keys[order]) > 0])
             self._keys = [keys[order[firsts]]]
             self._counts, self._unmerged = [np.add.reduceat(counts[order], firsts)], 0
+
+
+def _counted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A batch's keys mostly lie close together, and then need no sorting."""
+    if not len(keys) or keys.max() - (least := keys.min()) > 4 * len(keys):
+        return np.unique(keys, return_counts=True)
+    counts = np.bincount(keys - least)
+    used = np.flatnonzero(counts)
+    return used + least, counts[used]
 
 
 class Spaced:
