@@ -117,8 +117,6 @@ class Bench:
     quick: bool
     repeats: int
     verdicts: Counter[str] = field(default_factory=Counter)
-    shared: dict[str, Result] = field(default_factory=dict)
-    """Long measurements that a later suite need not repeat."""
 
     def size(self, full: int) -> int:
         return full // _QUICK_DIVISOR if self.quick else full

@@ -101,7 +101,7 @@ def _against_peers(
         same_hits(bench, logs.goaccess, layout)
 
     lines = bench.size(LINES)
-    ours = bench.shared[layout] = results["driftmine"].of(lines)
+    ours = results["driftmine"].of(lines)
     goaccess, rowwise = (
         results[name].of(_lines(log)).extended(results[f"idle {name}"], lines)
         for name, log in (("GoAccess", logs.goaccess), ("Beam", logs.beam))
