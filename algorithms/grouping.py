@@ -113,4 +113,6 @@ def alphabetical(column: Column) -> tuple[np.ndarray, pa.Array]:
     if len(texts) == 1:
         return keys, texts
     ranks = numbers(pc.rank(texts, tiebreaker="dense")).astype(np.int32) - 1
-    return read_only(ranks[keys]), pc.unique(texts).sort()
+    holders = np.empty(ranks.max(initial=-1) + 1, np.int64)
+    holders[ranks] = np.arange(len(ranks))
+    return read_only(ranks[keys]), texts.take(holders)

@@ -43,7 +43,9 @@ def of_tables(collection: beam.PCollection) -> beam.PCollection:
 
 def in_pieces(table: pa.Table) -> Iterator[pa.Table]:
     """Slices that stay far below what a runner allows for an element or a state value."""
-    rows = max(1, table.num_rows * _PIECE_BYTES // max(table.nbytes, 1))
+    # A ticket is small anyway, and each slice's dictionaries would have to be joined again.
+    size = table.nbytes if _held is None else 0
+    rows = max(1, table.num_rows * _PIECE_BYTES // max(size, 1))
     return (table.slice(start, rows) for start in range(0, table.num_rows, rows))
 
 

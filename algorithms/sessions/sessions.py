@@ -66,7 +66,7 @@ def close_inner_sessions(
     is_edge = is_edge_run[run]
     is_carried = visits.rows_of(is_edge)
     carried = [visits.table.take(visits.order[is_carried]), visits.evidence(~is_carried)]
-    return Closing(visits.sessions(~is_edge, probability), concat(carried))
+    return Closing(visits.sessions(~is_edge, probability), concat(map(trim_dictionaries, carried)))
 
 
 class _Visits:

@@ -216,7 +216,7 @@ def test_an_interrupted_reading_is_not_done_again(
     one_run, log_lines, tmp_path, output, monkeypatch
 ):
     (tmp_path / "access.log.gz").write_bytes(gzip.compress(b"".join(log_lines), 1))
-    monkeypatch.setattr("driftmine.formats.logs.reader.BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr("driftmine.formats.logs.reader._BLOCK_BYTES", 1 << 20)
     monkeypatch.setattr(spooling, "_SPOOL_BYTES", 1)
     read, add = [], spooling.Batch.add
 
