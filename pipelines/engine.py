@@ -81,9 +81,9 @@ class Engine:
         direct = self.options.view_as(pipeline_options.DirectOptions)
         if self.is_default and not any(flag.startswith("--direct_num_workers") for flag in flags):
             direct.direct_num_workers = cores()
-        self.default_shards = (
-            (direct.direct_num_workers or cores()) if self.is_local else _CLUSTER_SHARDS
-        )
+        # With two shards for each worker, only half of a round's hits are being sorted at a time.
+        workers = direct.direct_num_workers or cores()
+        self.default_shards = 2 * workers if self.is_local else _CLUSTER_SHARDS
         self._in_process = (
             self.is_default
             and direct.direct_running_mode == "in_memory"

@@ -84,7 +84,7 @@ class RunSettings(StreamingSettings):
         0,
         ge=0,
         le=4_096,
-        description="The most workers that make sessions at once. 0 is the number of cores "
+        description="The most workers that make sessions at once. 0 is twice the cores "
         "locally, and 64 on a cluster.",
     )
     max_streams: int = Field(

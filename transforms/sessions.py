@@ -167,7 +167,7 @@ class _CloseInner(beam.DoFn):
         self, group: tuple[str, Iterable[bytes]], pane: Any = beam.DoFn.PaneInfoParam
     ) -> Iterator[Any]:
         shard, parts = group
-        hits = joined_in_order(map(unwrap, parts))
+        hits = joined_in_order(map(unwrap, parts)).combine_chunks()  # which frees the parts
         # A late pane is only part of its window, so all of it is left to the stitching.
         if pane.timing != PaneInfoTiming.LATE:
             sessions, hits, _ = close_inner_sessions(hits, self._settings, self._probability)
