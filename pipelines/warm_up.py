@@ -25,8 +25,13 @@ def _clickstream(folder: Path) -> None:
     events = [json.loads(line) for line in lines.read_text().splitlines()]
     document = folder / "log.json"
     document.write_text(json.dumps(events, indent=1).replace("/", r"\/"))
+    # This format has the query in a field of its own.
+    w3c = folder / "log.w3c"
+    w3c.write_text(
+        "#Fields: date time c-ip cs-uri-stem cs-uri-query\n2025-01-01 00:00:00 ::1 / q\n"
+    )
     output = folder / "out"
-    _mine("clickstream", output, *logs, lines, document, "--incremental")
+    _mine("clickstream", output, *logs, lines, document, w3c, "--incremental")
     _mine("clickstream", output, "--finalize")
     _run("export", output, "sessions", "--to", folder / "sessions.csv")
 

@@ -194,7 +194,7 @@ def test_the_commit_is_a_step_that_waits_for_every_staged_file(build, kind):
             before.add(step.unique_name)
             waiting += [producers[each] for each in step.inputs.values()]
     staging = {step.unique_name for step in steps(graph) if step.unique_name.startswith("Stage ")}
-    assert {"Stage sessions", "Stage patterns", "Stage clusters models"} <= staging <= before
+    assert {"Stage sessions", "Stage patterns", "Stage miners models"} <= staging <= before
     assert not list((folder / "out").rglob("sessions/*.avro"))
 
 
