@@ -110,14 +110,19 @@ def learn_one(miner: str, path: str, stop: int) -> Answer:
 
 def like_command(command: str, path: str) -> Answer:
     """What the command mines at its default settings, without reading and writing."""
+    miner = algorithms.TDMCS if command == "patterns" else algorithms.PStream
+    return _stream(miner, command_records(command, path))
+
+
+def command_records(command: str, path: str) -> pa.Table:
     from driftmine.formats.tables import baskets, settings, tuples
 
     if command == "patterns":
-        table = concat(_read(baskets.BasketReader(settings.BasketSettings()), path))
-        return _stream(algorithms.TDMCS, table.select(["items"]))
+        return concat(_read(baskets.BasketReader(settings.BasketSettings()), path)).select(
+            ["items"]
+        )
     reader = tuples.TupleReader(settings.TupleSettings(probability="probability"))
-    table = concat(_read(reader.for_inputs([path]), path))
-    return _stream(algorithms.PStream, table.select(["vector", "probability"]))
+    return concat(_read(reader.for_inputs([path]), path)).select(["vector", "probability"])
 
 
 def read_log(path: str) -> Answer:
