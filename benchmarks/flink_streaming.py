@@ -1,8 +1,9 @@
 """Throughput and delay of a streaming job on Flink, fed from Kafka, all on this machine.
 
-Usage: PYTHONPATH=tests python -m benchmarks.flink_streaming
+Usage: PYTHONPATH=tests python -m benchmarks.flink_streaming [CHECKPOINT_SECONDS]
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,7 +18,7 @@ from support.live import running
 WARM_UP, TRICKLE, PROBES, BURST = 60_000, 2_000, 7, 1_000_000
 
 
-def main() -> None:
+def main(checkpoint_seconds: int = 10) -> None:
     lines = b"".join(generate_log(WARM_UP + TRICKLE * PROBES + BURST)).splitlines()
     with (
         tempfile.TemporaryDirectory() as name,
@@ -27,7 +28,7 @@ def main() -> None:
         broker.create_topic("log", partitions=2)
         topic, sent = f"kafka://{broker.address}/log", 0
         flags = [*cluster.streaming_flags(), "--shards=2", "--max_bundle_time_millis=100"]
-        flags += ["--checkpointing_interval=10000"]
+        flags += [f"--checkpointing_interval={1_000 * checkpoint_seconds}"]
         with running("clickstream", topic, *flags, output=folder / "out") as wait_until:
 
             def seconds_to_commit(count: int) -> float:
@@ -48,4 +49,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

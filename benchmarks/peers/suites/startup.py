@@ -21,7 +21,7 @@ def run(bench: Bench, log: Path) -> None:
         f"`clickstream`, {LINES:,} lines": (small, 4),
         "`query -k 5`": (driftmine("query", output, "-k", 5), 1),
         "`export sessions`": (driftmine("export", output, "sessions"), 1),
-        "`--help`": (driftmine("--help"), 1),
+        "`--help`": (driftmine("--help"), 0.5),
     }
     for trial, _ in limited.values():
         run_once(trial)
