@@ -35,6 +35,8 @@ def test_flink_streams_from_kafka_and_loses_or_doubles_nothing_when_a_worker_die
     kafka_broker.create_topic("nasa", partitions=3)
     topic, output = f"kafka://{kafka_broker.address}/nasa", site / "flink-stream"
     flags = [*flink_cluster.streaming_flags(), "--shards", "2", "--max_bundle_time_millis=200"]
+    # Flink keeps the workers of a finished job for a while.
+    earlier_workers = set(flink_cluster.worker_pids())
     with running("clickstream", topic, *flags, output=output) as wait_until:
         produce(topic, nasa_in_disorder[:70_000])
         wait_until(lambda summary: summary["tables"]["sessions"] > 2_000)
@@ -43,7 +45,7 @@ def test_flink_streams_from_kafka_and_loses_or_doubles_nothing_when_a_worker_die
 
         produce(topic, nasa_in_disorder[70_000:140_000])
         wait_for(lambda: any((output / "_state").glob("*.staged")), "a round under way")
-        os.kill(flink_cluster.worker_pids()[0], signal.SIGKILL)
+        os.kill(min(set(flink_cluster.worker_pids()) - earlier_workers), signal.SIGKILL)
         wait_for(lambda: flink_cluster.checkpoints(job)["restored"], "a restore")
         produce(topic, nasa_in_disorder[140_000:])
         wait_until(lambda summary: summary["lines"] == 200_000)
