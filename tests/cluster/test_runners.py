@@ -43,11 +43,13 @@ def test_flink_streams_from_kafka_and_loses_or_doubles_nothing_when_a_worker_die
         job = flink_cluster.running_job()
         flink_cluster.wait_for_checkpoint(job)
 
+        spools = set(output.glob("_state/*.spool"))
         produce(topic, nasa_in_disorder[70_000:140_000])
-        wait_for(lambda: any((output / "_state").glob("*.staged")), "a round under way")
+        wait_for(lambda: set(output.glob("_state/*.spool")) - spools, "a round under way")
         os.kill(min(set(flink_cluster.worker_pids()) - earlier_workers), signal.SIGKILL)
-        wait_for(lambda: flink_cluster.checkpoints(job)["restored"], "a restore")
+        # Flink misses a worker only when it has work for it.
         produce(topic, nasa_in_disorder[140_000:])
+        wait_for(lambda: flink_cluster.checkpoints(job)["restored"], "a restore")
         wait_until(lambda summary: summary["lines"] == 200_000)
         run("drain", output)
         flink_cluster.stop(job, drain=True)
