@@ -131,8 +131,9 @@ def _last_at(
         raise InputError(
             f"there is no {kind} at or before {moment}; {_extent(output, table, stream)}"
         )
-    pieces = sorted(found.pieces, key=itemgetter(0)) if found else []
-    return pa.concat_tables(rows.select() for _, rows in pieces) if found else now.slice(0, 0)
+    if found is None:
+        return now.slice(0, 0)
+    return pa.concat_tables(rows.select() for _, rows in sorted(found.pieces, key=itemgetter(0)))
 
 
 def _search(output: Output, table: str, stream: str, at: Moment) -> _Found | None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..columns import numbers
+from ..columns import numbers, offsets_and_bytes
 from ..compiled import borrowing_kernel
 from .runs import take_runs
 
@@ -46,10 +46,9 @@ class Itemsets(NamedTuple):
     def spelled(self, chosen: np.ndarray) -> pa.ListArray:
         """The chosen itemsets, as lists of text."""
         words, ends = self.names.take(self.items), self._ends_of(chosen)
-        bounds = np.frombuffer(words.buffers()[1], np.int32, len(words) + 1)
+        bounds, text = offsets_and_bytes(words)
         edges = take_runs(np.diff(bounds), self.ends, chosen, ends[-1], lead=1)
         np.cumsum(edges, dtype=np.int32, out=edges)
-        text = np.frombuffer(words.buffers()[2], np.uint8)
         text = take_runs(text, bounds[self.ends], chosen, edges[-1])
         values = pa.StringArray.from_buffers(ends[-1], pa.py_buffer(edges), pa.py_buffer(text))
         return pa.ListArray.from_arrays(ends, values)

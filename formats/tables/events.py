@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...algorithms.columns import numbers
+from ...algorithms.columns import numbers, offsets_and_bytes
 from ...algorithms.errors import DriftmineError, InputError
 from ..chunks import Chunk, Split
 from ..logs.dictionaries import rewritten, text_column, with_values
 from ..logs.json_formats import ACCESS
 from ..logs.records import BAD_PROBABILITY, bare_host
 from ..logs.settings import LogSettings
-from ..logs.spans import as_spans
+from ..logs.spans import LINE_FEED, as_spans
 from ..logs.values import narrow
 from ..logs.windows import with_margin
 from ..requests import REQUESTS
@@ -161,9 +161,9 @@ def _as_in_a_log(column: pa.Array, role: str) -> dict[str, pa.Array]:
     values = column.dictionary
     if not pc.any(pc.match_substring_regex(values, "://" if role == "target" else "[:,]")).as_py():
         return {role: column}
-    sizes = numbers(pc.binary_length(values))
-    text = with_margin(np.frombuffer("".join([*values.to_pylist(), "\n"]).encode(), np.uint8))
-    spans = {role: as_spans(sizes.cumsum() - sizes, sizes.cumsum())}
+    offsets, data = offsets_and_bytes(values)
+    text = with_margin(np.append(data, np.uint8(LINE_FEED)))
+    spans = {role: as_spans(offsets[:-1], offsets[1:])}
     narrow(text, spans, len(values))
     roles = role, "host" if role == "target" else "forwarded_for"
     parts = {part: text_column(text, spans[part]).dictionary_decode() for part in roles}

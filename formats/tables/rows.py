@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from ...algorithms.columns import numbers, whole
+from ...algorithms.columns import numbers, offsets_and_bytes, whole
 from ..chunks import REJECTED, Chunk, Split
 from ..lines import BLOCK_BYTES, KEPT_OF_LONG_LINE, TOO_LONG, LineBlock, line_blocks
 
@@ -134,6 +134,5 @@ def pieces(data: bytes | np.ndarray, offsets: np.ndarray) -> pa.Array:
 
 def joined(lines: pa.Array) -> pa.Buffer:
     """The inverse of `pieces`."""
-    _, offsets, data = lines.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[lines.offset :]
-    return data[int(bounds[0]) : int(bounds[len(lines)])]
+    offsets, data = offsets_and_bytes(lines)
+    return pa.py_buffer(data[offsets[0] : offsets[-1]])

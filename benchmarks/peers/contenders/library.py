@@ -13,21 +13,19 @@ from driftmine.algorithms.columns import concat, numbers, vectors
 
 from .shared import Answer, as_dicts, digest, read_baskets
 
-_BATCH = 65_536
+BATCH = 65_536
 _REPORTS_PER_BATCH = 250
-_WARM_UP = 5_000
+WARM_UP = 5_000
 
 
 def _stream(make: Callable[[], Any], table: pa.Table) -> Answer:
     """Every output row is made, as in a job."""
     warm = make()
-    warm.update(table[:_WARM_UP])
+    warm.update(table[:WARM_UP])
     warm.finish()
     model, made, start = make(), Counter[str](), perf_counter()
-    for first in range(0, len(table), _BATCH):
-        made.update(
-            {name: len(rows) for name, rows in model.update(table[first:][:_BATCH]).items()}
-        )
+    for first in range(0, len(table), BATCH):
+        made.update({name: len(rows) for name, rows in model.update(table[first:][:BATCH]).items()})
     made.update({name: len(rows) for name, rows in model.finish().items()})
     return {"seconds": perf_counter() - start, "records": len(table), "rows": made}
 
@@ -49,10 +47,10 @@ def clusters(path: str, micro_clusters: int = 100) -> Answer:
 
 def segments(path: str, similarity: float) -> Answer:
     counts = np.load(path)
-    algorithms.CosineSegments(similarity=similarity).partial_fit(counts[:_WARM_UP]).segments()
+    algorithms.CosineSegments(similarity=similarity).partial_fit(counts[:WARM_UP]).segments()
     model, start = algorithms.CosineSegments(similarity=similarity), perf_counter()
-    for first in range(0, len(counts), _BATCH):
-        model.partial_fit(counts[first : first + _BATCH])
+    for first in range(0, len(counts), BATCH):
+        model.partial_fit(counts[first : first + BATCH])
     found = len(model.segments())
     return {"seconds": perf_counter() - start, "records": len(counts), "clusters": found}
 
@@ -100,7 +98,7 @@ def learn_one(miner: str, path: str, stop: int) -> Answer:
         records: list[Any] = [list(map(str, basket)) for basket in read_baskets(path, stop)]
     else:
         records = as_dicts(path, stop, signed=False)
-    for part in (records[:_WARM_UP], records):
+    for part in (records[:WARM_UP], records):
         model, start = getattr(algorithms, miner)(**settings), perf_counter()
         for record in part:
             model.learn_one(record)

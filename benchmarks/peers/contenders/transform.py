@@ -9,11 +9,9 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from driftmine.transforms import FindClusters, FindPatterns
 
-from .library import command_records
+from .library import BATCH, WARM_UP, command_records
 from .shared import Answer
 
-_ELEMENT_ROWS = 65_536
-_WARM_UP = 5_000
 # The runner's workers are in this process, so neither has to be pickled into the graph.
 _tables: list[pa.Table] = []
 _made = Counter[str]()
@@ -24,8 +22,8 @@ def like_command(command: str, path: str, output: str) -> Answer:
     records = command_records(command, path)
     records = records.append_column("order", pa.arange(0, len(records)))
     transform = FindPatterns if command == "patterns" else FindClusters
-    for table in (records[:_WARM_UP], records):
-        _tables[:] = (table[at:][:_ELEMENT_ROWS] for at in range(0, len(table), _ELEMENT_ROWS))
+    for table in (records[:WARM_UP], records):
+        _tables[:] = (table[at:][:BATCH] for at in range(0, len(table), BATCH))
         _made.clear()
         start = perf_counter()
         with beam.Pipeline(FnApiRunner()) as pipeline:
